@@ -1,0 +1,182 @@
+package manifest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"fairway.dev/fairway/internal/yamldoc"
+)
+
+const maxInputSize = 256 << 20
+
+// ReadOptions adjusts ReadFiles.
+type ReadOptions struct {
+	// Recursive descends into a folder's folders, except hidden ones.
+	Recursive bool
+	// Stdin is read for the path "-". If it is nil, "-" is a file's name.
+	Stdin io.Reader
+}
+
+// Read returns the objects in r, as Parse does.
+func Read(name string, r io.Reader) ([]Object, error) {
+	data, err := yamldoc.ReadAll(name, r)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(name, data)
+}
+
+// ReadFiles returns the objects in files and folders, in order. Of a folder it
+// reads the .yaml, .yml and .json files that are not hidden.
+//
+// It returns all of the input or none: a file that cannot be read is an error,
+// and so is a path that yields no object. What is absent may get pruned.
+func ReadFiles(ctx context.Context, paths []string, o ReadOptions) ([]Object, error) {
+	var all []Object
+	var faults []error
+	r := reader{ReadOptions: o}
+	for _, path := range paths {
+		objects, err := r.readPath(ctx, path)
+		all, faults = append(all, objects...), append(faults, err)
+	}
+	if err := yamldoc.Join(faults...); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// A reader holds the totals of one ReadFiles.
+type reader struct {
+	ReadOptions
+	bytes, objects atomic.Int64
+}
+
+func (r *reader) readPath(ctx context.Context, path string) ([]Object, error) {
+	files, passedFolders, err := r.list(path)
+	if err != nil {
+		return nil, err
+	}
+	objects, faults := make([][]Object, len(files)), make([]error, len(files))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, file := range files {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			data, err := r.load(file)
+			if err != nil {
+				faults[i] = err
+				return nil
+			}
+			if r.bytes.Add(int64(len(data))) > maxInputSize {
+				return fmt.Errorf("%s: the input is larger than the limit of %d MiB; split it into several sets", r.name(path), maxInputSize>>20)
+			}
+			objects[i], faults[i] = Parse(r.name(file), data)
+			if r.objects.Add(int64(len(objects[i]))) > maxObjects {
+				return tooManyObjects(r.name(path))
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := yamldoc.Join(faults...); err != nil {
+		return nil, err
+	}
+	all := slices.Concat(objects...)
+	switch {
+	case len(all) > 0:
+		return all, nil
+	case passedFolders:
+		return nil, fmt.Errorf("%s: holds no objects; use -R to read the folders in it", path)
+	}
+	return nil, fmt.Errorf("%s: holds no objects; check the input, or use destroy to empty a set", r.name(path))
+}
+
+func (r *reader) isStdin(path string) bool { return path == "-" && r.Stdin != nil }
+
+func (r *reader) name(path string) string {
+	if r.isStdin(path) {
+		return "stdin"
+	}
+	return path
+}
+
+// list returns the files to read for a path, and whether it passed over any folders.
+func (r *reader) list(path string) (files []string, passedFolders bool, err error) {
+	if r.isStdin(path) {
+		return []string{path}, false, nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, false, unreadable(path, err)
+	}
+	if !info.IsDir() {
+		return []string{path}, false, nil
+	}
+	return r.listFolder(path, []fs.FileInfo{info})
+}
+
+func (r *reader) listFolder(folder string, parents []fs.FileInfo) (files []string, passedFolders bool, err error) {
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return nil, false, unreadable(folder, err)
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		path := filepath.Join(folder, entry.Name())
+		info, err := os.Stat(path) // follows links
+		switch isFolder := err == nil && info.IsDir(); {
+		case isFolder && !r.Recursive:
+			passedFolders = true
+		case isFolder && slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
+			// A link back up the tree holds nothing new.
+		case isFolder:
+			inner, _, err := r.listFolder(path, append(parents, info))
+			if err != nil {
+				return nil, false, err
+			}
+			files = append(files, inner...)
+		case !yamldoc.HasExtension(path):
+		case err == nil && !info.Mode().IsRegular():
+			return nil, false, fmt.Errorf("%s: not a regular file; move it out of the folder", path)
+		default:
+			files = append(files, path) // a broken link is reported when it is read
+		}
+	}
+	return files, passedFolders, nil
+}
+
+func (r *reader) load(path string) ([]byte, error) {
+	if r.isStdin(path) {
+		return yamldoc.ReadAll(r.name(path), r.Stdin)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	defer f.Close()
+	return yamldoc.ReadAll(path, f)
+}
+
+func unreadable(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: cannot read it: %w", path, err)
+}
