@@ -1,0 +1,103 @@
+// Package cli is the fairway command line: one file for each command, and the printers.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Main runs one command line and returns its exit code.
+func Main(args []string, in io.Reader, out, errOut io.Writer) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal asks for an orderly end, which may include an undo. A second one kills.
+	context.AfterFunc(ctx, stop)
+
+	con := &console{in: in, out: out, errOut: errOut, format: formatText}
+	root := newRootCommand(con)
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	return con.exit(cmd, err)
+}
+
+func newRootCommand(con *console) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "fairway",
+		Short:         "Release applications to fleets of Kubernetes clusters",
+		Version:       programVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// Cobra checks these after this hook, too late for exit to tell them from a failed run.
+			if err := cmd.ValidateRequiredFlags(); err != nil {
+				return err
+			}
+			if err := cmd.ValidateFlagGroups(); err != nil {
+				return err
+			}
+			con.started = true
+			return nil
+		},
+	}
+	root.SetIn(con.in)
+	root.SetOut(con.out)
+	root.SetErr(con.errOut)
+	root.PersistentFlags().VarP(&con.format, "output", "o", "output format: text or json")
+
+	addGroup(root, "direct", "Straight to clusters, with your kubeconfig:", directCommands(con))
+	addGroup(root, "fleet", "Through a server:", fleetCommands(con))
+	addGroup(root, "server", "Running a server:", serverCommands(con))
+	return root
+}
+
+func addGroup(root *cobra.Command, id, title string, commands []*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: id, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = id
+		root.AddCommand(cmd)
+	}
+}
+
+// parentCommand returns a command that only holds others. Unlike cobra's own, it refuses an unknown subcommand.
+func parentCommand(use, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:                        use,
+		Short:                      short,
+		Args:                       noSubcommand,
+		SuggestionsMinimumDistance: 2,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(children...)
+	return cmd
+}
+
+func noSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %q?", args[0], near[0])
+	}
+	return fmt.Errorf("unknown command %q", args[0])
+}
+
+// takes checks a command's arguments against their names, and says which one is missing.
+// A name in square brackets is optional.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) > len(names) {
+			return fmt.Errorf("unexpected argument %q", args[len(names)])
+		}
+		if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
+			return fmt.Errorf("missing argument %s", names[len(args)])
+		}
+		return nil
+	}
+}

@@ -1,0 +1,147 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+)
+
+// An Application is a catalog entry: a source, its configuration, and where it belongs.
+type Application struct {
+	Metadata `json:"metadata"`
+	Spec     ApplicationSpec `json:"spec"`
+}
+
+// ApplicationSpec is the configuration of an Application.
+type ApplicationSpec struct {
+	// Source is empty when versions are uploaded.
+	Source Source `json:"source,omitzero"`
+	// Interval is read through PollInterval.
+	Interval *Duration `json:"interval,omitempty"`
+	// Environments chooses where the application belongs. Absent, it chooses none.
+	Environments *Selector `json:"environments,omitempty"`
+	// Channels win over an environment's own subscription. The first match counts.
+	Channels []ChannelRule `json:"channels,omitempty"`
+
+	Rendering
+
+	DependsOn []string `json:"dependsOn,omitempty"`
+	// Drift is repaired unless it says otherwise.
+	Drift DriftPolicy `json:"drift,omitempty" enum:"repair,report,ignore"`
+	Apply ApplyPolicy `json:"apply,omitzero"`
+}
+
+// Rendering is the part of an application that decides, with the source's files, which objects come out.
+// A version holds a copy.
+type Rendering struct {
+	// Namespace wins over the environment's.
+	Namespace string `json:"namespace,omitempty"`
+	// ReleaseName is what a chart sees. The default is the application's name.
+	ReleaseName string         `json:"releaseName,omitempty"`
+	ValuesFiles []string       `json:"valuesFiles,omitempty"`
+	Values      map[string]any `json:"values,omitempty"`
+	ValuesFrom  []ValuesFrom   `json:"valuesFrom,omitempty"`
+	Patches     []Patch        `json:"patches,omitempty"`
+	// Overrides all apply where they match, in order.
+	Overrides []Override `json:"overrides,omitempty"`
+}
+
+// A Source is where an application's files come from. At most one field is set.
+type Source struct {
+	Git       *GitSource       `json:"git,omitempty"`
+	Helm      *HelmSource      `json:"helm,omitempty"`
+	Manifests []map[string]any `json:"manifests,omitempty"`
+}
+
+// IsZero reports whether there is no source.
+func (s Source) IsZero() bool { return s.Git == nil && s.Helm == nil && len(s.Manifests) == 0 }
+
+// A GitSource is a folder of YAML, a kustomization or an unpacked chart in a repository.
+type GitSource struct {
+	URL string `json:"url"`
+	// Ref is a branch, tag or commit. Semver, instead, is a range of tags. With neither, the default branch is used.
+	Ref        string `json:"ref,omitempty"`
+	Semver     string `json:"semver,omitempty"`
+	Path       string `json:"path,omitempty"`
+	Credential string `json:"credential,omitempty"`
+}
+
+// A HelmSource is a chart in a Helm repository or an OCI registry.
+type HelmSource struct {
+	Repository string `json:"repository"`
+	Chart      string `json:"chart"`
+	// Version is a version or a range. Absent, it is the newest.
+	Version    string `json:"version,omitempty"`
+	Credential string `json:"credential,omitempty"`
+}
+
+// A ChannelRule puts the environments that it matches on a channel, for one application.
+type ChannelRule struct {
+	Selector *Selector `json:"selector"`
+	Channel  string    `json:"channel"`
+}
+
+// ValuesFrom names a Secret in the target namespace that holds chart values.
+type ValuesFrom struct {
+	Secret string `json:"secret"`
+	// Key is "values.yaml" by default.
+	Key string `json:"key,omitempty"`
+}
+
+// An Override changes how an application renders in the environments that it matches.
+type Override struct {
+	Selector *Selector      `json:"selector"`
+	Values   map[string]any `json:"values,omitempty"`
+	Patches  []Patch        `json:"patches,omitempty"`
+	Path     string         `json:"path,omitempty"`
+}
+
+// A Patch is an entry of a kustomization's patches: a strategic merge patch or a JSON patch, as text.
+type Patch struct {
+	Target *PatchTarget `json:"target,omitempty"`
+	Patch  string       `json:"patch"`
+}
+
+// A PatchTarget chooses the objects to patch, as in a kustomization.
+type PatchTarget struct {
+	Group              string `json:"group,omitempty"`
+	Version            string `json:"version,omitempty"`
+	Kind               string `json:"kind,omitempty"`
+	Namespace          string `json:"namespace,omitempty"`
+	Name               string `json:"name,omitempty"`
+	LabelSelector      string `json:"labelSelector,omitempty"`
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
+}
+
+// A DriftPolicy says what follows when live objects differ from what was deployed.
+type DriftPolicy string
+
+// The drift policies.
+const (
+	DriftRepair DriftPolicy = "repair"
+	DriftReport DriftPolicy = "report"
+	DriftIgnore DriftPolicy = "ignore"
+)
+
+// ApplyPolicy holds the flags of `fairway apply` for an application. What is absent has the flag's default.
+type ApplyPolicy struct {
+	Timeout      Duration  `json:"timeout,omitempty"`
+	FailureGrace *Duration `json:"failureGrace,omitempty"`
+	Adopt        string    `json:"adopt,omitempty" enum:"none,unowned,all"`
+	Replace      string    `json:"replace,omitempty" enum:"never,safe,disruptive"`
+}
+
+// Ref implements Document.
+func (a *Application) Ref() Ref { return Ref{KindApplication, a.Name} }
+
+// PollInterval returns how often the source is checked. Zero means only when it is applied.
+func (a *Application) PollInterval() time.Duration {
+	if a.Spec.Interval == nil {
+		return time.Minute
+	}
+	return a.Spec.Interval.Std()
+}
+
+// NamespaceFor returns the namespace in which an application, rendered this way, runs in an environment.
+func (r Rendering) NamespaceFor(application string, env *Environment) string {
+	return cmp.Or(r.Namespace, env.Spec.Namespace, application)
+}

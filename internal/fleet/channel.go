@@ -1,0 +1,130 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+	_ "time/tzdata" // a window's time zone must not depend on what the server's machine has installed
+
+	"github.com/robfig/cron/v3"
+)
+
+// The channels that exist from the start.
+const (
+	Rapid  = "rapid"
+	Stable = "stable"
+)
+
+// A Channel is a stream of releases with a rollout strategy.
+type Channel struct {
+	Metadata `json:"metadata"`
+	Spec     ChannelSpec `json:"spec"`
+}
+
+// ChannelSpec is the configuration of a Channel.
+type ChannelSpec struct {
+	// Selector subscribes the environments that name no channel.
+	Selector *Selector `json:"selector,omitempty"`
+	// Publish is manual unless it says Automatic.
+	Publish   Mode       `json:"publish,omitempty" enum:"automatic,manual"`
+	Promotion *Promotion `json:"promotion,omitempty"`
+	Strategy  Strategy   `json:"strategy,omitzero"`
+}
+
+// Promotion says which channel feeds this one.
+type Promotion struct {
+	From      string   `json:"from"`
+	Soak      Duration `json:"soak,omitempty"`
+	Automatic bool     `json:"automatic,omitempty"`
+}
+
+// A Strategy says how a release reaches a channel's environments.
+type Strategy struct {
+	// MaxConcurrent is read through Concurrency.
+	MaxConcurrent *Amount `json:"maxConcurrent,omitempty"`
+	MaxFailures   Amount  `json:"maxFailures,omitzero"`
+	// OnFailure is rollback unless it says Halt.
+	OnFailure OnFailure `json:"onFailure,omitempty" enum:"rollback,halt"`
+	// Waves take the environments that they are first to match. The rest form a last wave.
+	Waves   []Wave   `json:"waves,omitempty"`
+	Windows []Window `json:"windows,omitempty"`
+	Checks  []Check  `json:"checks,omitempty"`
+}
+
+// OnFailure is what a rollout does once it has more failures than its strategy allows.
+type OnFailure string
+
+// What can follow a failure.
+const (
+	RollBack OnFailure = "rollback"
+	Halt     OnFailure = "halt"
+)
+
+// Concurrency returns how many of total environments may change at once: 25% by default, and never none.
+func (s Strategy) Concurrency(total int) int {
+	return max(1, cmp.Or(s.MaxConcurrent, &Amount{Value: 25, Percent: true}).Of(total))
+}
+
+// A Wave is a group of environments that must succeed before the next group starts.
+type Wave struct {
+	Name string `json:"name"`
+	// Selector is absent in a wave that takes every environment left.
+	Selector *Selector `json:"selector,omitempty"`
+	Soak     Duration  `json:"soak,omitempty"`
+	Approval bool      `json:"approval,omitempty"`
+}
+
+// A Window is a recurring period in which rollouts may, or may not, write.
+type Window struct {
+	Kind WindowKind `json:"kind" enum:"allow,deny"`
+	// Schedule is a five-field cron line for the moments at which the window begins.
+	Schedule string   `json:"schedule"`
+	Duration Duration `json:"duration"`
+	TimeZone string   `json:"timeZone,omitempty"`
+}
+
+// A WindowKind says whether a window permits writes or forbids them.
+type WindowKind string
+
+// The kinds of window.
+const (
+	Allow WindowKind = "allow"
+	Deny  WindowKind = "deny"
+)
+
+// Starts returns the window's schedule in its time zone, which is UTC by default.
+func (w Window) Starts() (cron.Schedule, error) {
+	zone, err := time.LoadLocation(w.TimeZone)
+	if err != nil {
+		return nil, err
+	}
+	// The zone is always given, so that the parser takes none from the schedule or the machine.
+	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow)
+	return parser.Parse("CRON_TZ=" + zone.String() + " " + w.Schedule)
+}
+
+// A Check is a measurement that must stay in bounds while a wave soaks.
+type Check struct {
+	Name       string          `json:"name"`
+	Prometheus PrometheusCheck `json:"prometheus"`
+}
+
+// A PrometheusCheck is an instant query, with at least one bound on its result.
+type PrometheusCheck struct {
+	URL        string   `json:"url"`
+	Query      string   `json:"query"`
+	Min        *float64 `json:"min,omitempty"`
+	Max        *float64 `json:"max,omitempty"`
+	Credential string   `json:"credential,omitempty"`
+}
+
+// Ref implements Document.
+func (c *Channel) Ref() Ref { return Ref{KindChannel, c.Name} }
+
+// BuiltinChannels returns rapid and stable as a new server has them.
+func BuiltinChannels() []*Channel {
+	channel := func(name string, publish Mode, percent int) *Channel {
+		strategy := Strategy{MaxConcurrent: &Amount{Value: percent, Percent: true}}
+		return &Channel{Metadata{Name: name}, ChannelSpec{Publish: publish, Strategy: strategy}}
+	}
+	return []*Channel{channel(Rapid, Automatic, 100), channel(Stable, Manual, 25)}
+}
