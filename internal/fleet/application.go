@@ -45,11 +45,13 @@ type Rendering struct {
 	Overrides []Override `json:"overrides,omitempty"`
 }
 
-// A Source is where an application's files come from. At most one field is set.
+// A Source is where an application's files come from. It is at most one of Git, Helm and Manifests.
 type Source struct {
 	Git       *GitSource       `json:"git,omitempty"`
 	Helm      *HelmSource      `json:"helm,omitempty"`
 	Manifests []map[string]any `json:"manifests,omitempty"`
+	// Webhook names the credential whose signingSecret or token proves a push event. Without it, none is accepted.
+	Webhook string `json:"webhook,omitempty"`
 }
 
 // IsZero reports whether there is no source.
@@ -72,6 +74,8 @@ type HelmSource struct {
 	// Version is a version or a range. Absent, it is the newest.
 	Version    string `json:"version,omitempty"`
 	Credential string `json:"credential,omitempty"`
+	// PlainHTTP reaches an OCI registry without TLS.
+	PlainHTTP bool `json:"plainHTTP,omitempty"`
 }
 
 // A ChannelRule puts the environments that it matches on a channel, for one application.

@@ -8,11 +8,15 @@ type Credential struct {
 
 // CredentialSpec has a field for each way of signing in. Each user reads those that apply to it.
 type CredentialSpec struct {
+	// Host lets a source's chart dependencies and remote bases on that host use this credential.
+	Host string `json:"host,omitempty"`
+
 	Username string `json:"username,omitempty"`
 	Password Secret `json:"password,omitzero"`
 	Token    Secret `json:"token,omitzero"`
 
 	SSHKey     Secret `json:"sshKey,omitzero"`
+	Passphrase Secret `json:"passphrase,omitzero"`
 	KnownHosts string `json:"knownHosts,omitempty"`
 
 	// The certificates and the key are PEM.
