@@ -1,0 +1,196 @@
+package wait
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"fairway.dev/fairway/health"
+)
+
+const (
+	// retryDelay bounds the pause of a watch that is being refused or dropped.
+	retryDelay = 2 * time.Second
+	getTimeout = 10 * time.Second
+)
+
+// sighting is an object at one resource version.
+type sighting struct {
+	version string
+	status  health.Status
+	gone    bool
+	// object is kept only for the kinds whose trouble we can look into.
+	object *unstructured.Unstructured
+}
+
+func sight(obj *unstructured.Unstructured) sighting {
+	s := sighting{version: obj.GetResourceVersion(), status: health.Of(obj)}
+	if kindOf(obj) != otherKind {
+		s.object = obj
+	}
+	return s
+}
+
+// precedes reports whether version a is known to be older than b.
+func precedes(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order < 0
+}
+
+// feed is the one watch behind all waits on a kind in a namespace. It keeps the
+// last sighting of each member, deleted ones too: a Job can end and remove
+// itself before anyone has asked about it.
+type feed struct {
+	query health.Query
+
+	mu       sync.Mutex
+	stop     context.CancelFunc // nil until the watch has started
+	from     string             // the version that it started at; empty once it lists
+	listed   bool
+	listedAt string
+	fault    error
+	seen     map[types.UID]sighting
+	byUID    map[types.UID][]chan struct{}
+}
+
+// subscription is one wait's view of a feed.
+type subscription struct {
+	feed   *feed
+	object Object
+	// changed has a value when latest may have news.
+	changed chan struct{}
+}
+
+func (w *Waiter) subscribe(o Object) subscription {
+	query := health.Query{Resource: o.Resource, Namespace: o.Live.GetNamespace(), MaxRetryDelay: retryDelay}
+	if w.isMember(o.Live) {
+		query.LabelSelector = w.options.Selector
+	} else {
+		query.FieldSelector = fields.OneTermEqualSelector("metadata.name", o.Live.GetName()).String()
+	}
+	w.mu.Lock()
+	f := w.feeds[query]
+	if f == nil {
+		f = &feed{query: query, seen: map[types.UID]sighting{}, byUID: map[types.UID][]chan struct{}{}}
+		w.feeds[query] = f
+	}
+	w.mu.Unlock()
+
+	s := subscription{feed: f, object: o, changed: make(chan struct{}, 1)}
+	s.changed <- struct{}{}
+	uid, version := o.Live.GetUID(), o.Live.GetResourceVersion()
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.byUID[uid] = append(f.byUID[uid], s.changed)
+	// Concurrent writes return out of order, so this one may precede the watch. Starting again from
+	// it loses nothing, and takes about log n restarts for n writes.
+	_, sighted := f.seen[uid]
+	if f.stop == nil || !sighted && f.from != "" && !precedes(f.from, version) && f.from != version {
+		f.start(w, version)
+	}
+	return s
+}
+
+func (w *Waiter) isMember(obj *unstructured.Unstructured) bool {
+	selector, err := labels.Parse(w.options.Selector)
+	return err == nil && selector.Matches(labels.Set(obj.GetLabels()))
+}
+
+func (f *feed) start(w *Waiter, version string) {
+	if f.stop != nil {
+		f.stop()
+	}
+	ctx, stop := context.WithCancel(w.ctx)
+	f.stop, f.from = stop, version
+	query := f.query
+	query.ResourceVersion = version
+	w.running.Go(func() {
+		for event := range health.Watch(ctx, w.cluster.Dynamic(), query) {
+			f.take(event)
+		}
+	})
+}
+
+func (f *feed) take(event health.Event) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.fault = event.Err
+	switch event.Type {
+	case health.Changed, health.Deleted:
+		uid := event.Object.GetUID()
+		if last := f.seen[uid]; precedes(event.Object.GetResourceVersion(), last.version) {
+			return
+		}
+		event.Object.SetManagedFields(nil)
+		s := sight(event.Object)
+		s.gone = event.Type == health.Deleted
+		f.seen[uid] = s
+		wake(f.byUID[uid])
+	case health.Listed, health.Unserved:
+		f.from, f.listed, f.listedAt = "", true, event.ResourceVersion
+		for uid, s := range f.seen {
+			if !event.Present[uid] {
+				s.gone = true
+				f.seen[uid] = s
+			}
+		}
+		for _, waits := range f.byUID {
+			wake(waits)
+		}
+	}
+}
+
+func wake(waits []chan struct{}) {
+	for _, changed := range waits {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// latest gives the newer of known and what the feed has seen.
+func (s subscription) latest(known sighting) sighting {
+	f := s.feed
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	seen, sighted := f.seen[s.object.Live.GetUID()]
+	if sighted && !precedes(seen.version, known.version) {
+		return seen
+	}
+	// It existed before a listing that lacks it.
+	if (!sighted || seen.gone) && f.listed && !precedes(f.listedAt, known.version) {
+		known.gone = true
+	}
+	return known
+}
+
+func (s subscription) fault() error {
+	s.feed.mu.Lock()
+	defer s.feed.mu.Unlock()
+	return s.feed.fault
+}
+
+// get reads one object, for when a watch is not to be had or not worth opening.
+func (w *Waiter) get(ctx context.Context, o Object, known sighting) (sighting, error) {
+	ctx, cancel := context.WithTimeout(ctx, getTimeout)
+	defer cancel()
+	obj, err := w.client(o).Get(ctx, o.Live.GetName(), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err), err == nil && obj.GetUID() != o.Live.GetUID():
+		known.gone = true
+		return known, nil
+	case err != nil:
+		return known, err
+	}
+	return sight(obj), nil
+}

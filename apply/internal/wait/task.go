@@ -1,0 +1,223 @@
+package wait
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fairway.dev/fairway/health"
+	"fairway.dev/fairway/manifest"
+)
+
+const (
+	// tick is how often the pods, which are mirrored in memory, are looked over.
+	tick = 250 * time.Millisecond
+	// patience is how long a workload may take before its pods are watched.
+	patience     = time.Second
+	pollInterval = time.Second
+	// steadyTime is how long pods that crashed must stay up. Without a readiness
+	// probe, a crashing container counts as ready for a moment at each restart.
+	steadyTime = 5 * time.Second
+)
+
+// task is one wait for one object.
+type task struct {
+	*Waiter
+	object Object
+	id     manifest.ID
+	began  time.Time
+
+	seen      sighting
+	polledAt  time.Time
+	readFault error
+
+	evidence  *evidence // nil until the pods are watched
+	causes    []cause
+	since     map[string]time.Time // by cause.subject
+	crashedAt time.Time            // when a crash was last among the causes
+	tail      tail
+	reported  Update
+}
+
+func (w *Waiter) newTask(o Object) *task {
+	return &task{Waiter: w, object: o, id: manifest.IDOf(o.Live), began: time.Now(), seen: sight(o.Live)}
+}
+
+func (w *Waiter) await(ctx context.Context, o Object, done func(sighting) bool) (health.Status, error) {
+	t := w.newTask(o)
+	if t.excuseClaim(); done(t.seen) {
+		return t.seen.status, nil
+	}
+	w.grace.enter(t, startsSomething(o.Live))
+	err := t.follow(ctx, done)
+	w.grace.leave(t, err == nil)
+	return t.seen.status, err
+}
+
+func (t *task) follow(ctx context.Context, done func(sighting) bool) error {
+	sub := t.subscribe(t.object)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return t.cutShort(ctx, "it to be ready")
+		case <-sub.changed:
+		case <-ticker.C:
+		}
+		t.refresh(ctx, sub)
+		t.excuseClaim()
+		now := time.Now()
+		t.examine(now)
+
+		switch {
+		case done(t.seen) && (t.steady(now) || t.seen.gone):
+			return nil
+		case t.seen.status.State == health.Failed && failureIsFinal(t.object.Live):
+			return t.postmortem(ctx)
+		case t.seen.gone:
+			t.seen.status = health.Status{State: health.Missing, Message: "it was deleted before it was seen ready"}
+			return &Error{ID: t.id, Cause: t.seen.status.Message, Logs: t.tail.lines}
+		}
+		t.publish()
+		if t.grace.expired(t, t.trouble(), now) {
+			return &Error{ID: t.id, Cause: describe(t.causes, "; "), Logs: t.tail.soFar()}
+		}
+	}
+}
+
+// refresh takes the feed's news. While the user may not watch the kind, it asks for the object instead.
+func (t *task) refresh(ctx context.Context, sub subscription) {
+	t.seen = sub.latest(t.seen)
+	fault := sub.fault()
+	if !apierrors.IsForbidden(fault) && !apierrors.IsMethodNotSupported(fault) {
+		t.readFault = fault
+	} else if time.Since(t.polledAt) >= pollInterval {
+		t.seen, t.readFault = t.get(ctx, t.object, t.seen)
+		t.polledAt = time.Now()
+	}
+}
+
+// examine brings the causes up to date, and notes since when each has lasted.
+func (t *task) examine(now time.Time) {
+	if t.evidence == nil && t.seen.object != nil && !settled(t.seen.status) && now.Sub(t.began) >= patience {
+		t.evidence = t.gather(t.object.Live)
+	}
+	causes := t.diagnose(now)
+	if crash := slices.IndexFunc(causes, cause.isCrash); crash >= 0 {
+		t.crashedAt = now
+		t.tail.follow(t.Waiter, t.id.Namespace, causes[crash].log)
+	} else if !t.steady(now) && !t.seen.gone {
+		return
+	}
+	since := map[string]time.Time{}
+	for _, c := range causes {
+		if since[c.subject] = t.since[c.subject]; since[c.subject].IsZero() {
+			since[c.subject] = now
+		}
+	}
+	t.causes, t.since = causes, since
+}
+
+func (t *task) diagnose(now time.Time) []cause {
+	var causes []cause
+	if t.evidence != nil && !settled(t.seen.status) {
+		causes = t.evidence.causes(t.seen.object, now)
+	}
+	// A controller that says it has given up may yet be describing the previous attempt.
+	if len(causes) == 0 && t.seen.status.State == health.Failed {
+		causes = []cause{{text: t.seen.status.Message}}
+	}
+	return causes
+}
+
+func (t *task) steady(now time.Time) bool {
+	// A Job's end is a result, however it got there.
+	if kindOf(t.object.Live) == jobKind && settled(t.seen.status) {
+		return true
+	}
+	return now.Sub(t.crashedAt) >= min(steadyTime, t.options.FailureGrace)
+}
+
+func (t *task) trouble() trouble {
+	var oldest trouble
+	for _, c := range t.causes {
+		since := t.since[c.subject]
+		if c.class != notice && (oldest.since.IsZero() || since.Before(oldest.since)) {
+			oldest = trouble{since: since, cause: c.text, ownFault: c.class == badImage}
+		}
+	}
+	// Pods that have just come back get the time to show that they stay up.
+	oldest.recovering = slices.ContainsFunc(t.causes, cause.isCrash) && time.Since(t.crashedAt) >= tick
+	return oldest
+}
+
+func (t *task) publish() {
+	update := Update{ID: t.id, Status: t.seen.status, Trouble: describe(t.causes, "\n"), Logs: t.tail.news()}
+	if settled(update.Status) {
+		update.Status = health.Status{State: health.Progressing, Message: "checking that its pods stay up"}
+	}
+	if update.Status != t.reported.Status || update.Trouble != t.reported.Trouble || update.Logs != nil {
+		t.reported = update
+		t.report(update)
+	}
+}
+
+// postmortem explains a failure that is final. The verdict is reported first.
+// An undo would then remove the pods, so their last words are read before returning.
+func (t *task) postmortem(ctx context.Context) error {
+	t.publish()
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
+	defer cancel()
+
+	failure := &Error{ID: t.id, Cause: t.seen.status.Message}
+	if causes := t.examineNow(ctx); len(causes) > 0 {
+		t.causes = causes
+		failure.Cause += ": " + describe(causes, "; ")
+		if crash := slices.IndexFunc(causes, cause.isCrash); crash >= 0 {
+			t.tail.follow(t.Waiter, t.id.Namespace, causes[crash].log)
+			t.tail.wait(ctx)
+		}
+		t.publish()
+	}
+	failure.Logs = t.tail.soFar()
+	return failure
+}
+
+// examineNow looks at the pods without waiting for patience to run out.
+func (t *task) examineNow(ctx context.Context) []cause {
+	if t.seen.object == nil {
+		return nil
+	}
+	if t.evidence == nil {
+		t.evidence = t.gather(t.object.Live)
+	}
+	ctx, cancel := context.WithTimeout(ctx, getTimeout)
+	defer cancel()
+	t.evidence.wait(ctx)
+	return t.evidence.causes(t.seen.object, time.Now())
+}
+
+// cutShort names what was being awaited when the context ended.
+func (t *task) cutShort(ctx context.Context, awaited string) error {
+	how := "interrupted while"
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		how = "timed out"
+	}
+	cause := fmt.Sprintf("%s waiting for %s: %s", how, awaited, t.seen.status.Message)
+	if len(t.causes) > 0 {
+		cause += "; " + describe(t.causes, "; ")
+	} else if other, trouble := t.grace.oldestTrouble(); other != nil {
+		cause += fmt.Sprintf("; meanwhile %s: %s", other.id, trouble.cause)
+	}
+	if t.readFault != nil && !errors.Is(t.readFault, ctx.Err()) {
+		cause += "; it could not be read: " + t.readFault.Error()
+	} else if t.evidence != nil && t.evidence.fault() != nil {
+		cause += "; its pods could not be read: " + t.evidence.fault().Error()
+	}
+	return &Error{ID: t.id, Cause: cause, Logs: t.tail.soFar(), ended: ctx.Err()}
+}

@@ -1,0 +1,152 @@
+// Package wait follows the objects of one run until they are ready or gone,
+// and says why when they are not.
+//
+// An object that is ready as written costs no request. The others share one
+// watch for each kind and namespace. Pods and events are watched only for
+// workloads that take more than a moment.
+package wait
+
+import (
+	"context"
+	"io"
+	"net/url"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"fairway.dev/fairway/health"
+	"fairway.dev/fairway/manifest"
+)
+
+// Cluster is what a Waiter reads from.
+type Cluster interface {
+	Dynamic() dynamic.Interface
+	PodLogs(ctx context.Context, namespace, pod string, query url.Values) (io.ReadCloser, error)
+}
+
+// Options configure a Waiter.
+type Options struct {
+	// Selector is a label selector for the set's members. An object that it does
+	// not match gets a watch of its own.
+	Selector string
+	// FailureGrace is how long trouble may last while nothing else is starting.
+	FailureGrace time.Duration
+	// Report, if set, is told of each change in an awaited object. Calls do not overlap.
+	Report func(Update)
+}
+
+// Update is news of an awaited object.
+type Update struct {
+	ID     manifest.ID
+	Status health.Status
+	// Trouble has one line for each cause that keeps its pods from running.
+	Trouble string
+	// Logs are the last lines of a crashed container, in the one update that brings them.
+	Logs []string
+}
+
+// Object is something to wait for.
+type Object struct {
+	Resource schema.GroupVersionResource
+	// Live is the object as a write or a read returned it. The wait starts from its resourceVersion.
+	Live *unstructured.Unstructured
+}
+
+// Error says why an object did not get where it should.
+type Error struct {
+	ID    manifest.ID
+	Cause string
+	Logs  []string
+
+	ended error
+}
+
+func (e *Error) Error() string { return e.ID.String() + ": " + e.Cause }
+
+// Unwrap gives the context's error, when its end cut the wait short.
+func (e *Error) Unwrap() error { return e.ended }
+
+// Waiter waits for the objects of one run. It is safe for concurrent use, and
+// judges trouble in the light of everything that it is waiting for.
+type Waiter struct {
+	cluster Cluster
+	options Options
+	grace   grace
+
+	// The watches outlive any one call, and end with Close.
+	ctx     context.Context
+	cancel  context.CancelFunc
+	running sync.WaitGroup
+
+	reporting sync.Mutex
+
+	mu       sync.Mutex
+	feeds    map[health.Query]*feed
+	mirrors  map[health.Query]any
+	narrow   map[string]int // by namespace: pod watches that select one workload
+	classes  map[string]func() (bool, error)
+	goneGets int
+}
+
+// New returns a Waiter that has made no request yet.
+func New(ctx context.Context, c Cluster, o Options) *Waiter {
+	ctx, cancel := context.WithCancel(ctx)
+	return &Waiter{
+		cluster: c,
+		options: o,
+		grace:   grace{period: o.FailureGrace, waits: map[*task]*standing{}},
+		ctx:     ctx,
+		cancel:  cancel,
+		feeds:   map[health.Query]*feed{},
+		mirrors: map[health.Query]any{},
+		narrow:  map[string]int{},
+		classes: map[string]func() (bool, error){},
+	}
+}
+
+// Close ends the watches. Call it after the last wait has returned.
+func (w *Waiter) Close() {
+	w.cancel()
+	w.running.Wait()
+}
+
+// Ready waits until the object is Ready or Held. Otherwise the error is an [*Error].
+func (w *Waiter) Ready(ctx context.Context, o Object) (health.Status, error) {
+	return w.await(ctx, o, func(s sighting) bool { return settled(s.status) })
+}
+
+// PodsExist waits until a workload's pods have been created, ready or not.
+// For any other kind it returns at once.
+func (w *Waiter) PodsExist(ctx context.Context, o Object) error {
+	_, err := w.await(ctx, o, func(s sighting) bool { return settled(s.status) || podsExist(s.object) })
+	return err
+}
+
+// Check judges the object as it is now, with what [health.Of] cannot see: the
+// trouble of its pods, and a claim that waits for its first consumer.
+func (w *Waiter) Check(ctx context.Context, o Object) Update {
+	t := w.newTask(o)
+	t.excuseClaim()
+	if !settled(t.seen.status) {
+		t.causes = t.examineNow(ctx)
+	}
+	return Update{ID: t.id, Status: t.seen.status, Trouble: describe(t.causes, "\n")}
+}
+
+func settled(s health.Status) bool { return s.State == health.Ready || s.State == health.Held }
+
+func (w *Waiter) report(u Update) {
+	if w.options.Report == nil {
+		return
+	}
+	w.reporting.Lock()
+	defer w.reporting.Unlock()
+	w.options.Report(u)
+}
+
+func (w *Waiter) client(o Object) dynamic.ResourceInterface {
+	return w.cluster.Dynamic().Resource(o.Resource).Namespace(o.Live.GetNamespace())
+}

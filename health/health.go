@@ -1,0 +1,118 @@
+// Package health says what a Kubernetes object's status means, and follows
+// many objects as they change.
+//
+// [Of] judges one object without a request. [Watch] streams the changes of any
+// number of kinds, and carries on through dropped connections, expired
+// resource versions and kinds that come and go.
+package health
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// State is the verdict on an object.
+type State string
+
+// The states of an object.
+const (
+	// Ready means that the current spec has been carried out and works.
+	Ready State = "Ready"
+	// Progressing means that it may become ready with no one's help.
+	Progressing State = "Progressing"
+	// Held means that its own settings hold pods back: OnDelete, a partition,
+	// a paused Deployment or a suspended Job. Waiting would change nothing.
+	Held State = "Held"
+	// Failed means that its controller has given up.
+	Failed State = "Failed"
+	// Terminating means that it has been deleted and is still there.
+	Terminating State = "Terminating"
+	// Missing means that it does not exist.
+	Missing State = "Missing"
+	// Unknown means that it could not be read.
+	Unknown State = "Unknown"
+)
+
+// Status is a state and the reason for it.
+type Status struct {
+	State   State  `json:"state"`
+	Message string `json:"message,omitempty"`
+}
+
+// String returns the state and the reason on one line.
+func (s Status) String() string {
+	if s.Message == "" {
+		return string(s.State)
+	}
+	return string(s.State) + ": " + s.Message
+}
+
+// Of judges an object as the API server returned it. A nil object is Missing.
+//
+// Built-in kinds have rules of their own. Other kinds are judged by the kstatus
+// conventions, and are Ready when their status says nothing. The
+// [ReadyWhenAnnotation] replaces either idea of ready. A status that was
+// written for an earlier generation never counts.
+func Of(obj *unstructured.Unstructured) Status {
+	if obj == nil {
+		return Status{Missing, "not found"}
+	}
+	kind := obj.GroupVersionKind().GroupKind()
+	rule, builtIn := rules[kind]
+	if !builtIn {
+		rule = byConvention
+	}
+	status := rule(obj)
+
+	// A Job that removes itself when it ends still has a result.
+	ended := kind == jobKind && (status.State == Ready || status.State == Failed)
+	if obj.GetDeletionTimestamp() != nil && !ended {
+		return terminating(obj)
+	}
+	if expr := text(obj, "metadata", "annotations", ReadyWhenAnnotation); expr != "" {
+		return readyWhen(obj, expr, status)
+	}
+	return status
+}
+
+var jobKind = schema.GroupKind{Group: "batch", Kind: "Job"}
+
+var rules = map[schema.GroupKind]func(*unstructured.Unstructured) Status{
+	{Group: "apps", Kind: "Deployment"}:  replicated(deployment),
+	{Group: "apps", Kind: "StatefulSet"}: replicated(statefulSet),
+	{Group: "apps", Kind: "ReplicaSet"}:  replicated(replicaSet),
+	{Kind: "ReplicationController"}:      replicated(replicaSet),
+	{Group: "apps", Kind: "DaemonSet"}:   daemonSet,
+	jobKind:                              job,
+	{Kind: "Pod"}:                        pod,
+	{Kind: "Service"}:                    service,
+	{Kind: "PersistentVolumeClaim"}:      claim,
+	{Kind: "PersistentVolume"}:           volume,
+
+	{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}: definition,
+	{Group: "apiregistration.k8s.io", Kind: "APIService"}:             apiService,
+
+	// Its status waits on metrics, which pods have only once they have run for a while.
+	{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}: func(*unstructured.Unstructured) Status { return Status{State: Ready} },
+}
+
+func terminating(obj *unstructured.Unstructured) Status {
+	message := "being deleted"
+	if finalizers := obj.GetFinalizers(); len(finalizers) > 0 {
+		message += ", held by finalizer " + strings.Join(finalizers, ", ")
+	}
+	// A namespace is held by what is left in it, which only its conditions name.
+	for _, kind := range []string{"NamespaceContentRemaining", "NamespaceFinalizersRemaining", "NamespaceDeletionDiscoveryFailure"} {
+		if c := conditionOf(obj, kind); c.isTrue() {
+			message += "; " + c.message
+		}
+	}
+	return Status{Terminating, message}
+}
+
+func statusf(state State, format string, args ...any) Status {
+	return Status{state, fmt.Sprintf(format, args...)}
+}
