@@ -1,0 +1,130 @@
+package kube
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+var noResource = schema.GroupResource{}
+
+// Patience says for how long one request is retried, within its context's deadline.
+type Patience struct {
+	// Unreachable applies while no answer arrives.
+	Unreachable time.Duration
+	// Failing applies while the answer is a 5xx. A 429 is retried until the deadline.
+	Failing time.Duration
+}
+
+// Brief suits reads and dry runs, where giving up loses nothing.
+var Brief = Patience{Unreachable: 3 * time.Second, Failing: 10 * time.Second}
+
+// ErrUnreachable matches every UnreachableError.
+var ErrUnreachable = errors.New("the cluster is unreachable")
+
+// An UnreachableError says that a request got no answer.
+type UnreachableError struct {
+	Host string
+	Err  error
+}
+
+func (e *UnreachableError) Error() string {
+	cause := e.Err
+	if wrapped, ok := errors.AsType[*url.Error](cause); ok {
+		cause = wrapped.Err
+	}
+	return fmt.Sprintf("cannot reach the API server at %s: %v", e.Host, cause)
+}
+
+// Is makes the error match ErrUnreachable.
+func (e *UnreachableError) Is(target error) bool { return target == ErrUnreachable }
+
+// do sends r until it is answered for good. Every write that Fairway sends is
+// safe to repeat, so a reply that was lost is no special case here.
+func (c *Client) do(ctx context.Context, r request) (reply, error) {
+	start := time.Now()
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		answer, err := c.attempt(ctx, r)
+		if err == nil {
+			return answer, nil
+		}
+		if ctx.Err() != nil && errors.Is(err, ErrUnreachable) {
+			return reply{}, context.Cause(ctx)
+		}
+		if !c.patience.lasts(err, time.Since(start)) {
+			return reply{}, err
+		}
+		delay := pause/2 + rand.N(pause)
+		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
+			delay = max(delay, time.Duration(seconds)*time.Second)
+		}
+		if c.onRetry != nil && time.Since(start)+delay > time.Second {
+			c.onRetry(err)
+		}
+		if Sleep(ctx, delay) != nil {
+			return reply{}, fmt.Errorf("%w; last answer: %w", context.Cause(ctx), err)
+		}
+	}
+}
+
+func (p Patience) lasts(err error, spent time.Duration) bool {
+	if unreachable, ok := errors.AsType[*UnreachableError](err); ok {
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](unreachable.Err)
+		return !untrusted && spent < p.Unreachable
+	}
+	switch code := Code(err); {
+	case code == http.StatusTooManyRequests:
+		return true
+	case code >= http.StatusInternalServerError:
+		return !IsBadInput(err) && spent < p.Failing
+	}
+	return false
+}
+
+// Code returns the HTTP status behind err, or 0 when there is none.
+func Code(err error) int {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
+		return int(status.ErrStatus.Code)
+	}
+	return 0
+}
+
+// IsBadInput reports whether err is one of the 500s with which the API server
+// answers an apply that does not fit the schema, or an object that is too large.
+func IsBadInput(err error) bool {
+	if Code(err) != http.StatusInternalServerError {
+		return false
+	}
+	for _, sign := range []string{
+		"failed to create typed patch object", "failed to convert new object", "failed to convert merged object",
+		"unable to convert unstructured object", "errors:\n", "field not declared in schema", "cannot unmarshal",
+		"quantities must match", "illegal base64 data", "unrecognized type", "cannot convert", "cannot restore",
+		"request is too large", "larger than max",
+	} {
+		if strings.Contains(err.Error(), sign) {
+			return true
+		}
+	}
+	return false
+}
+
+// Sleep pauses for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

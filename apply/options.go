@@ -1,0 +1,96 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"time"
+)
+
+// Adoption says which existing objects a set may take over.
+type Adoption string
+
+const (
+	// AdoptNone refuses every existing object that is not the set's. It is the default.
+	AdoptNone Adoption = "none"
+	// AdoptUnowned takes over objects that no set, Helm release or GitOps tool claims.
+	AdoptUnowned Adoption = "unowned"
+	// AdoptAll takes over objects whoever claims them.
+	AdoptAll Adoption = "all"
+)
+
+// Replacement says how far a run may go to change an immutable field.
+type Replacement string
+
+const (
+	// ReplaceNever refuses every change of an immutable field.
+	ReplaceNever Replacement = "never"
+	// ReplaceSafe allows what loses neither data nor service. It is the default.
+	ReplaceSafe Replacement = "safe"
+	// ReplaceDisruptive also allows replacements that interrupt service.
+	ReplaceDisruptive Replacement = "disruptive"
+)
+
+// The defaults of Options.
+const (
+	DefaultTimeout      = 10 * time.Minute
+	DefaultFailureGrace = time.Minute
+)
+
+// Options steer a run. The zero value is the default of each.
+type Options struct {
+	Adopt   Adoption
+	Replace Replacement
+	// NoRestarts refuses a plan that would roll a pod.
+	NoRestarts bool
+	// Timeout bounds the writes and waits. Planning, undo and prune each get as long again.
+	Timeout time.Duration
+	// FailureGrace is how long a pod's trouble may last before the run fails.
+	FailureGrace time.Duration
+	// NoWait skips the wait for readiness and the prune. The revision is marked unverified.
+	NoWait bool
+	// NoPrune leaves dropped objects in place, and in the record for a later run.
+	NoPrune bool
+	// NoUndo leaves a failed run as it is.
+	NoUndo bool
+	// DeleteData lets a prune or destroy delete claims and volumes.
+	DeleteData bool
+	// CrossIrreversible lets an undo or rollback go back past an irreversible migration.
+	CrossIrreversible bool
+	// Takeover says that another tool installed these objects, so that a first
+	// revision runs the hooks of an upgrade and not those of an install.
+	Takeover bool
+
+	// Label is kept with the revision, such as a version's name. The same
+	// objects under a new label are a new revision.
+	Label string
+	// InputDigest is kept with the revision, so that a caller can tell when to
+	// reuse its objects and not render again.
+	InputDigest string
+	// Holder names this runner in the lock. The default is the user, host and process.
+	Holder string
+	// Sensitive values are kept out of events, errors and diffs, as those of Secrets are.
+	Sensitive []string
+	// Events receives one event at a time. The run waits for it to return.
+	Events func(Event)
+}
+
+func (o Options) withDefaults() (Options, error) {
+	o.Adopt = cmp.Or(o.Adopt, AdoptNone)
+	o.Replace = cmp.Or(o.Replace, ReplaceSafe)
+	o.Timeout = cmp.Or(o.Timeout, DefaultTimeout)
+	o.FailureGrace = cmp.Or(o.FailureGrace, DefaultFailureGrace)
+	if o.Holder == "" {
+		host, _ := os.Hostname()
+		o.Holder = fmt.Sprintf("%s@%s (process %d)", cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), "fairway"), host, os.Getpid())
+	}
+	switch {
+	case o.Adopt != AdoptNone && o.Adopt != AdoptUnowned && o.Adopt != AdoptAll:
+		return o, refuse("adopt is %q; use none, unowned or all", o.Adopt)
+	case o.Replace != ReplaceNever && o.Replace != ReplaceSafe && o.Replace != ReplaceDisruptive:
+		return o, refuse("replace is %q; use never, safe or disruptive", o.Replace)
+	case o.Timeout < 0 || o.FailureGrace < 0:
+		return o, refuse("the timeout and the failure grace cannot be negative")
+	}
+	return o, nil
+}
