@@ -6,4 +6,6 @@ type Snapshot struct {
 	Files map[string][]byte `json:"files"`
 	// Path is the file or folder in Files to render; "." is the top.
 	Path string `json:"path"`
+	// Base is the folder in Files at which an override's path starts. Empty is the top.
+	Base string `json:"base,omitempty"`
 }

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Version is an application's files and configuration at one moment. Only its Rejection ever changes.
+// Its Content is kept apart, being large and secret.
+type Version struct {
+	Application string `json:"application"`
+	Name        string `json:"name"`
+	// Digest is that of the Content.
+	Digest string `json:"digest"`
+	Origin Origin `json:"origin"`
+	// Images repeats the Content's.
+	Images    []string   `json:"images,omitempty"`
+	CreatedBy string     `json:"createdBy"`
+	CreatedAt time.Time  `json:"createdAt"`
+	Rejection *Rejection `json:"rejection,omitempty"`
+}
+
+// A Rejection bars a version from being released or deployed again.
+type Rejection struct {
+	Reason string    `json:"reason"`
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+}
+
+// CheckUsable returns an ErrConflict if the version was rejected.
+func (v Version) CheckUsable() error {
+	if v.Rejection == nil {
+		return nil
+	}
+	return Errorf(ErrConflict, "version %s of %s was rejected by %s: %s", v.Name, v.Application, v.Rejection.By, v.Rejection.Reason)
+}
+
+// An OriginKind is the way that a version's files came.
+type OriginKind string
+
+// The kinds of origin.
+const (
+	FromGit       OriginKind = "git"
+	FromHelm      OriginKind = "helm"
+	FromManifests OriginKind = "manifests"
+	FromUpload    OriginKind = "upload"
+)
+
+// An Origin says where a version's files came from.
+type Origin struct {
+	Kind OriginKind `json:"kind" enum:"git,helm,manifests,upload"`
+	URL  string     `json:"url,omitempty"`
+
+	Commit  string `json:"commit,omitempty"`
+	Branch  string `json:"branch,omitempty"`
+	Tag     string `json:"tag,omitempty"`
+	Message string `json:"message,omitempty"`
+	Author  string `json:"author,omitempty"`
+
+	Chart        string `json:"chart,omitempty"`
+	ChartVersion string `json:"chartVersion,omitempty"`
+	AppVersion   string `json:"appVersion,omitempty"`
+	// ChartDigest is the one that the chart's repository or registry gave.
+	ChartDigest string `json:"chartDigest,omitempty"`
+}
+
+// String is a few words for a list.
+func (o Origin) String() string {
+	switch {
+	case o.Kind == FromGit:
+		return fmt.Sprintf("%s %s", shortHash(o.Commit), o.Message)
+	case o.Chart != "":
+		return fmt.Sprintf("chart %s %s", o.Chart, o.ChartVersion)
+	}
+	return string(o.Kind)
+}
+
+// Content is all that a version needs to render, with its upstream gone.
+type Content struct {
+	Snapshot  Snapshot  `json:"snapshot"`
+	Rendering Rendering `json:"rendering"`
+	// Images are overrides in the form NAME[=NEW]:TAG, in order.
+	Images []string `json:"images,omitempty"`
+}
+
+// Digest is the same for two contents exactly when they are the same.
+func (c Content) Digest() string {
+	h := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(c.Snapshot.Files)) {
+		_, _ = fmt.Fprintf(h, "%q %x\n", name, sha256.Sum256(c.Snapshot.Files[name]))
+	}
+	c.Snapshot.Files = nil
+	_ = json.NewEncoder(h).Encode(c) // all of it was read from JSON
+	return fmt.Sprintf("sha256:%x", h.Sum(nil))
+}
+
+const maxVersionName = 100
+
+var (
+	versionName      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]*$`)
+	notInVersionName = regexp.MustCompile(`[^A-Za-z0-9._+-]+`)
+)
+
+// CheckVersionName returns an ErrInvalid unless name can be a version's.
+func CheckVersionName(name string) error {
+	if len(name) > maxVersionName || !versionName.MatchString(name) {
+		return Errorf(ErrInvalid, `%q cannot name a version: use up to %d letters, digits, ".", "_", "+" and "-", starting with a letter or a digit`, name, maxVersionName)
+	}
+	return nil
+}
+
+// VersionName names a version that nobody named: after its tag, commit or chart version, else after its digest.
+// Attempt counts from 1, and rises while the name is taken.
+func VersionName(o Origin, digest string, attempt int) string {
+	name := cmp.Or(o.Tag, shortHash(o.Commit), o.ChartVersion)
+	name = cmp.Or(strings.TrimLeft(notInVersionName.ReplaceAllString(name, "-"), "._+-"), shortHash(digest))
+	name = name[:min(len(name), maxVersionName-10)]
+	if attempt > 1 {
+		return fmt.Sprintf("%s-r%d", name, attempt)
+	}
+	return name
+}
+
+func shortHash(hash string) string {
+	hash = strings.TrimPrefix(hash, "sha256:")
+	return hash[:min(len(hash), 7)]
+}
