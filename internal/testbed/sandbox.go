@@ -59,9 +59,11 @@ func send(ctx context.Context, method, path string, in any) (io.ReadCloser, erro
 	if err != nil {
 		return nil, err
 	}
-	body, err := json.Marshal(in)
-	if err != nil {
-		return nil, err
+	var body []byte
+	if in != nil {
+		if body, err = json.Marshal(in); err != nil {
+			return nil, err
+		}
 	}
 	req, err := http.NewRequestWithContext(ctx, method, base+path, bytes.NewReader(body))
 	if err != nil {

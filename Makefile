@@ -1,0 +1,36 @@
+export CGO_ENABLED := 0
+
+GO_TEST_FLAGS ?=
+PACKAGES      ?= ./...
+MODULES       := $(dir $(wildcard go.mod */go.mod))
+
+# Unless it is told at link time, Kubernetes reports v0.0.0, and charts refuse it.
+KUBERNETES     = $(shell awk '$$1 == "k8s.io/kubernetes" {print $$2}' sandbox/go.mod)
+SANDBOX_LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES) \
+	-X k8s.io/component-base/version.gitMajor=1 -X k8s.io/component-base/version.gitMinor=$(word 2,$(subst ., ,$(KUBERNETES)))
+
+# Runs a command beside three clusters, or beside the sandbox that FAIRWAY_SANDBOX names.
+# KUBERNETES_PROGRAMS is a folder with another version's kube-apiserver and kube-controller-manager.
+IN_SANDBOX = $(if $(FAIRWAY_SANDBOX),,bin/sandbox --programs='$(KUBERNETES_PROGRAMS)' --) env FAIRWAY_BINARY='$(CURDIR)/bin/fairway'
+
+.PHONY: help build test test-faults lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z\/-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/fairway
+	go build -ldflags='-s -w' -o bin/fairway ./cmd/fairway
+
+bin/sandbox: sandbox/go.mod $(shell find sandbox -name '*.go') ## Build the local clusters
+	@test -e $@ || echo 'Building the sandbox. Its first build compiles Kubernetes, which takes some minutes.'
+	go -C sandbox build -ldflags='$(SANDBOX_LDFLAGS)' -o ../$@ .
+	@touch $@
+
+test: build bin/sandbox ## Run the tests, and say which were skipped; NO_SKIPS=1 fails on one
+	$(IN_SANDBOX) go run ./internal/testbed/report $(if $(NO_SKIPS),-no-skips) -- -count=1 -timeout=30m -parallel=8 -ldflags='-s -w' $(GO_TEST_FLAGS) $(PACKAGES)
+
+test-faults: build bin/sandbox ## Fail and kill an upgrade at every one of its requests
+	$(IN_SANDBOX) FAIRWAY_FAULTS=all go test -count=1 -timeout=2h -parallel=8 -v -run AtEachRequest ./e2e
+
+lint: ## Run go vet and golangci-lint on every module
+	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit 1; done
