@@ -2,7 +2,9 @@ package fleet
 
 import (
 	"maps"
+	"reflect"
 	"slices"
+	"strings"
 )
 
 // A Config is every document of a fleet, by name. One is shared between goroutines, so neither
@@ -65,6 +67,16 @@ func Sorted[D Document](named map[string]D) []D {
 
 // Get returns a document, or nil.
 func (c *Config) Get(ref Ref) Document { return c.documents[ref] }
+
+// Lookup returns the document of a name in one of a Config's maps, or an ErrNotFound that suggests another name.
+func Lookup[D Document](named map[string]D, name string) (D, error) {
+	doc, ok := named[name]
+	if !ok {
+		noun := strings.ToLower(reflect.TypeFor[D]().Elem().Name())
+		return doc, NotFound(noun, name, slices.Collect(maps.Keys(named)))
+	}
+	return doc, nil
+}
 
 // Names returns the names of the documents of a kind, in order.
 func (c *Config) Names(kind Kind) []string {

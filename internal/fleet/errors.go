@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"fairway.dev/fairway/internal/spell"
 )
 
 // A Code is a kind of error. The API turns it into an HTTP status, and the command line into an exit code.
@@ -42,6 +44,19 @@ func Errorf(code Code, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
+// NotFound returns the error for a name that is not among the known ones of its kind, such as "channel".
+func NotFound(noun, name string, known []string) error {
+	return Errorf(ErrNotFound, "there is no %s %q%s", noun, name, suggestion(name, known))
+}
+
+// suggestion ends a message with the known word that was probably meant, if there is one.
+func suggestion(word string, known []string) string {
+	if near, ok := spell.Nearest(word, known); ok {
+		return fmt.Sprintf("; did you mean %q?", near)
+	}
+	return ""
+}
+
 // CodeOf returns the kind of err, or "" for an unexpected fault.
 func CodeOf(err error) Code {
 	code, _ := errors.AsType[Code](err)
@@ -57,6 +72,9 @@ type Fault struct {
 	// Field is a path such as "spec.strategy.waves[0].soak".
 	Field   string `json:"field,omitempty"`
 	Message string `json:"message"`
+
+	// meant is the field that a misspelt one stands for, whose absence is then no further fault.
+	meant string
 }
 
 func (f Fault) String() string {

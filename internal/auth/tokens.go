@@ -1,0 +1,175 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"fairway.dev/fairway/internal/atomicfile"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/store"
+)
+
+// adminName is the name of the token that is written to a file on the server's machine.
+const adminName = "admin"
+
+var (
+	errNoToken    = fleet.Errorf(fleet.ErrUnauthenticated, "this needs a token; run `fairway login`, or set FAIRWAY_TOKEN")
+	errWrongToken = fleet.Errorf(fleet.ErrUnauthenticated, "the token is wrong, or has been revoked")
+)
+
+// A Service issues and checks tokens, and reads the audit log.
+type Service struct {
+	store    *store.Store
+	failures failureLimiter
+}
+
+// New returns a Service on a database.
+func New(st *store.Store) *Service { return &Service{store: st} }
+
+// hash needs no salt or stretching, since a secret is 130 random bits and never a password.
+func hash(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// Authenticate returns the token with this secret. The address, as in http.Request.RemoteAddr,
+// is what failures are counted against.
+func (s *Service) Authenticate(ctx context.Context, secret, address string) (fleet.Token, error) {
+	if secret == "" {
+		return fleet.Token{}, errNoToken
+	}
+	token, err := store.Get(ctx, s.store, func(tx *store.Tx) (fleet.Token, error) {
+		token, found, err := tx.TokenByHash(ctx, hash(secret))
+		switch {
+		case err != nil:
+			return fleet.Token{}, err
+		case !found:
+			return fleet.Token{}, errWrongToken
+		case token.Expired(tx.Now()):
+			return fleet.Token{}, fleet.Errorf(fleet.ErrUnauthenticated, "token %s expired at %s; ask an admin for a new one", token.Name, token.ExpiresAt.Format(time.RFC3339))
+		}
+		return token, nil
+	})
+	if fleet.CodeOf(err) == fleet.ErrUnauthenticated && !s.failures.allow(address, time.Now()) {
+		return token, errTooManyFailures
+	}
+	return token, err
+}
+
+// CreateToken issues a token.
+func (s *Service) CreateToken(ctx context.Context, req fleet.TokenRequest) (issued fleet.IssuedToken, err error) {
+	if err := Require(ctx, fleet.Admin, ""); err != nil {
+		return issued, err
+	}
+	if err := fleet.Validate(&req).Err(); err != nil {
+		return issued, err
+	}
+	if req.Name == systemName {
+		return issued, fleet.Errorf(fleet.ErrInvalid, "name: the audit log uses %q for the server itself; choose another", systemName)
+	}
+	err = s.store.Write(ctx, func(tx *store.Tx) error {
+		tokens, err := tx.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(tokens, func(t fleet.Token) bool { return t.Name == req.Name && !t.Expired(tx.Now()) }) {
+			return fleet.Errorf(fleet.ErrConflict, "there is already a token named %s; revoke it, or choose another name", req.Name)
+		}
+		issued, err = issue(ctx, tx, req)
+		return err
+	})
+	return issued, err
+}
+
+func issue(ctx context.Context, tx *store.Tx, req fleet.TokenRequest) (fleet.IssuedToken, error) {
+	token := fleet.Token{Name: req.Name, Role: req.Role, Applications: req.Applications, CreatedBy: Actor(ctx).Name, CreatedAt: tx.Now()}
+	life := fleet.DefaultTokenLife
+	if req.Expires != nil {
+		life = *req.Expires
+	}
+	if life > 0 {
+		token.ExpiresAt = tx.Now().Add(life.Std())
+	}
+	// The prefix lets secret scanners recognise one.
+	issued := fleet.IssuedToken{Token: token, Secret: "fwy_" + rand.Text()}
+	if err := tx.PutToken(ctx, token, hash(issued.Secret)); err != nil {
+		return issued, err
+	}
+	subject := fmt.Sprintf("%s as %s", token.Name, token.Role)
+	if len(token.Applications) > 0 {
+		subject += " of " + strings.Join(token.Applications, ", ")
+	}
+	return issued, Audit(ctx, tx, Act{Action: "token.create", Subject: subject})
+}
+
+// Tokens lists the tokens.
+func (s *Service) Tokens(ctx context.Context) ([]fleet.Token, error) {
+	if err := Require(ctx, fleet.Admin, ""); err != nil {
+		return nil, err
+	}
+	return store.Get(ctx, s.store, func(tx *store.Tx) ([]fleet.Token, error) { return tx.Tokens(ctx) })
+}
+
+// RevokeToken ends a token at once, on every replica.
+func (s *Service) RevokeToken(ctx context.Context, name string) error {
+	if err := Require(ctx, fleet.Admin, ""); err != nil {
+		return err
+	}
+	return s.store.Write(ctx, func(tx *store.Tx) error {
+		tokens, err := tx.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		var names, admins []string
+		for _, token := range tokens {
+			names = append(names, token.Name)
+			if token.Role == fleet.Admin && !token.Expired(tx.Now()) {
+				admins = append(admins, token.Name)
+			}
+		}
+		if !slices.Contains(names, name) {
+			return fleet.NotFound("token", name, names)
+		}
+		if slices.Equal(admins, []string{name}) {
+			return fleet.Errorf(fleet.ErrConflict, "%s is the only admin token; create another first, or replace it with `fairway admin reset-token` on the server's machine", name)
+		}
+		if err := tx.DeleteToken(ctx, name); err != nil {
+			return err
+		}
+		return Audit(ctx, tx, Act{Action: "token.revoke", Subject: name})
+	})
+}
+
+// Bootstrap gives a database that has no tokens its admin token, and writes that to path.
+func (s *Service) Bootstrap(ctx context.Context, path string) (created bool, err error) {
+	err = s.store.Write(ctx, func(tx *store.Tx) error {
+		tokens, err := tx.Tokens(ctx)
+		if err != nil || len(tokens) > 0 {
+			return err
+		}
+		created = true
+		return issueAdmin(ctx, tx, path)
+	})
+	return created, err
+}
+
+// ResetAdminToken replaces the token named admin, and writes the new one to path.
+// It asks for no role: whoever can open the database with its key has them all.
+func (s *Service) ResetAdminToken(ctx context.Context, path string) error {
+	return s.store.Write(ctx, func(tx *store.Tx) error { return issueAdmin(ctx, tx, path) })
+}
+
+// issueAdmin writes the file before the commit, so that there is never a token that nobody has.
+func issueAdmin(ctx context.Context, tx *store.Tx, path string) error {
+	issued, err := issue(AsSystem(ctx), tx, fleet.TokenRequest{Name: adminName, Role: fleet.Admin, Expires: new(fleet.Duration)})
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, strings.NewReader(issued.Secret+"\n"))
+}

@@ -1,0 +1,53 @@
+package store
+
+import (
+	"database/sql/driver"
+	"errors"
+	"io"
+	"net"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+var (
+	errTimeout  = fleet.Errorf(fleet.ErrUnavailable, "the database did not answer within %s", fleet.Duration(txTimeout))
+	errDiskFull = fleet.Errorf(fleet.ErrUnavailable, "the database's disk is full, and nothing was changed; free some space and try again")
+)
+
+// explain turns the failures that an operator can do something about into fleet.ErrUnavailable.
+func explain(err error) error {
+	if err == nil || fleet.CodeOf(err) != "" {
+		return err
+	}
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch e.Code() & 0xff {
+		case sqlite3.SQLITE_FULL:
+			return errDiskFull
+		case sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY:
+			return fleet.Errorf(fleet.ErrUnavailable, "the database cannot be written: %v; check the data folder's disk and permissions", e)
+		}
+		return err
+	}
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "53100" {
+		return errDiskFull
+	}
+	if connectionLost(err) {
+		return fleet.Errorf(fleet.ErrUnavailable, "the database cannot be reached: %v", err)
+	}
+	return err
+}
+
+func connectionLost(err error) bool {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// The classes are connection exceptions and insufficient resources.
+		return e.SeverityUnlocalized == "FATAL" || strings.HasPrefix(e.Code, "08") || strings.HasPrefix(e.Code, "53")
+	}
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	_, network := errors.AsType[*net.OpError](err)
+	return connecting || network || errors.Is(err, driver.ErrBadConn) || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, io.ErrUnexpectedEOF)
+}

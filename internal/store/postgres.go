@@ -1,0 +1,156 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// Keys of advisory locks. The first number spells "fway".
+const (
+	schemaLock = "1719099769, 1"
+	serverLock = "1719099769, 2"
+)
+
+type postgresDialect struct {
+	config *pgx.ConnConfig
+	log    *slog.Logger
+	// riverListeners only lends River its connection for LISTEN.
+	riverListeners *pgxpool.Pool
+
+	stopListening context.CancelFunc
+	listening     sync.WaitGroup
+}
+
+func openPostgres(ctx context.Context, databaseURL string, log *slog.Logger) (*backend, error) {
+	pool, err := pgxpool.ParseConfig(databaseURL)
+	if err != nil {
+		// The parser's error repeats the URL, and cannot always find the password in a malformed one.
+		return nil, fleet.Errorf(fleet.ErrInvalid, "the database URL cannot be used; write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any files that it names readable")
+	}
+	config := pool.ConnConfig
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 5*time.Second)
+	listeners, err := pgxpool.NewWithConfig(ctx, pool)
+	if err != nil {
+		return nil, err
+	}
+	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		// A replica that freezes in a transaction must not keep the others from writing.
+		_, err := conn.Exec(ctx, "SET idle_in_transaction_session_timeout = '10s'")
+		return err
+	}))
+	db.SetMaxOpenConns(16)
+	db.SetMaxIdleConns(16)
+	db.SetConnMaxIdleTime(time.Minute)
+	dialect := &postgresDialect{config: config, log: log, riverListeners: listeners, stopListening: func() {}}
+	return &backend{db, db, riverdatabasesql.NewWithPgxListener(db, listeners), dialect}, nil
+}
+
+// session returns a connection of its own that has run the statements. Its locks go when it closes.
+func (d *postgresDialect) session(ctx context.Context, statements ...string) (*pgx.Conn, error) {
+	conn, err := pgx.ConnectConfig(ctx, d.config)
+	if err != nil {
+		return nil, err
+	}
+	for _, statement := range statements {
+		if _, err := conn.Exec(ctx, statement); err != nil {
+			return nil, errors.Join(err, conn.Close(ctx))
+		}
+	}
+	return conn, nil
+}
+
+func (d *postgresDialect) lockSchema(ctx context.Context) (func(), error) {
+	conn, err := d.session(ctx, "SELECT pg_advisory_lock("+schemaLock+")")
+	if err != nil {
+		return nil, err
+	}
+	return func() { _ = conn.Close(ctx) }, nil
+}
+
+func (d *postgresDialect) serve(ctx context.Context, changed func()) error {
+	conn, err := d.listen(ctx)
+	if err != nil {
+		return explain(err)
+	}
+	ctx, d.stopListening = context.WithCancel(context.WithoutCancel(ctx))
+	d.listening.Go(func() {
+		for ; conn != nil; conn = d.listenAgain(ctx) {
+			changed() // for whatever was committed while nobody listened
+			err := relay(ctx, conn, changed)
+			_ = conn.Close(ctx) // it is broken, or no longer wanted
+			if ctx.Err() == nil {
+				d.log.Warn("lost the database", "error", err)
+			}
+		}
+	})
+	return nil
+}
+
+func (d *postgresDialect) listen(ctx context.Context) (*pgx.Conn, error) {
+	return d.session(ctx, "SELECT pg_advisory_lock_shared("+serverLock+")", "LISTEN fairway_changed")
+}
+
+// listenAgain returns nil once ctx has ended.
+func (d *postgresDialect) listenAgain(ctx context.Context) *pgx.Conn {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(500 * time.Millisecond):
+		}
+		if conn, err := d.listen(ctx); err == nil {
+			d.log.Info("the database is back")
+			return conn
+		}
+	}
+}
+
+func relay(ctx context.Context, conn *pgx.Conn, changed func()) error {
+	for {
+		if _, err := conn.WaitForNotification(ctx); err != nil {
+			return err
+		}
+		changed()
+	}
+}
+
+func (*postgresDialect) excludeServers(ctx context.Context, tx *Tx) error {
+	var alone bool
+	if err := tx.row(ctx, "SELECT pg_try_advisory_xact_lock("+serverLock+")").Scan(&alone); err != nil {
+		return err
+	}
+	if !alone {
+		return fleet.Errorf(fleet.ErrConflict, "a server is running on this database; stop every replica first")
+	}
+	return nil
+}
+
+func (d *postgresDialect) close() error {
+	d.stopListening()
+	d.listening.Wait()
+	d.riverListeners.Close()
+	return nil
+}
+
+func (*postgresDialect) phrases() phrases {
+	return phrases{
+		goose:     "postgres",
+		forUpdate: " FOR UPDATE",
+		announce:  "NOTIFY fairway_changed",
+		sealedColumns: `SELECT table_name, column_name FROM information_schema.columns
+			WHERE table_schema = current_schema() AND column_name LIKE '%\_sealed'`,
+		rowID: "ctid::text",
+		isRow: "ctid = $1::text::tid",
+	}
+}
