@@ -1,0 +1,189 @@
+package record
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fairway.dev/fairway/apply/internal/kube"
+)
+
+// Format is the number of the record format that this release writes.
+const Format = 1
+
+const (
+	headType  = "fairway.dev/record"
+	shardType = "fairway.dev/record-shard"
+	// roleLabel is "head" on a head, and the set's ID on its shards.
+	roleLabel = "fairway.dev/record"
+)
+
+// IsPart reports whether the object with these labels belongs to the record of k.
+func (k Key) IsPart(name string, labels map[string]string) bool {
+	return labels[roleLabel] == k.ID() || labels[roleLabel] == "head" && name == k.headName()
+}
+
+// IsRecord reports whether the object with these labels belongs to any record.
+func IsRecord(labels map[string]string) bool { return labels[roleLabel] != "" }
+
+// A Record is one reading of a set's record.
+type Record struct {
+	Key   Key
+	State State
+
+	// version is the head's resourceVersion, and empty when there is no head.
+	version string
+	index   index
+	inline  map[Blob][]byte
+}
+
+// index is the head's "index" key: where the state is, and who holds the lock.
+type index struct {
+	Key   Key  `json:"set"`
+	State Blob `json:"state"`
+	// Shards counts the shards of each blob that is not in the head.
+	Shards map[Blob]int `json:"shards,omitempty"`
+	Lock   *Holder      `json:"lock,omitempty"`
+}
+
+// Exists reports whether the cluster has a record of the set.
+func (r *Record) Exists() bool { return r.version != "" }
+
+// Same reports whether the record has not moved between two readings.
+func (r *Record) Same(other *Record) bool { return r.Key == other.Key && r.version == other.version }
+
+func (k Key) headRef() kube.Ref {
+	return kube.Ref{Resource: kube.Secrets, Namespace: k.Home, Name: k.headName()}
+}
+
+// Load reads a set's record. A set that has none gets an empty one.
+func Load(ctx context.Context, client *kube.Client, key Key) (*Record, error) {
+	var last *Record
+	for {
+		head, err := client.Get(ctx, key.headRef())
+		if err != nil {
+			return nil, fmt.Errorf("reading the record of %s: %w", key, err)
+		}
+		if head == nil {
+			return &Record{Key: key}, nil
+		}
+		record, err := decodeHead(head)
+		if err != nil {
+			return nil, err
+		}
+		record.Key = key
+		err = record.Read(ctx, client, record.index.State, &record.State)
+		// A runner may have replaced the state's shards since the head was read.
+		if err == nil || last != nil && last.Same(record) {
+			return record, err
+		}
+		last = record
+	}
+}
+
+// List reads the records in a namespace, or in all when it is empty.
+func List(ctx context.Context, client *kube.Client, namespace string) ([]*Record, error) {
+	heads, err := client.List(ctx, kube.Ref{Resource: kube.Secrets, Namespace: namespace}, roleLabel+"=head")
+	if err != nil {
+		return nil, err
+	}
+	records := make([]*Record, 0, len(heads))
+	for _, head := range heads {
+		record, err := decodeHead(head)
+		if err != nil {
+			return nil, err
+		}
+		if record.Read(ctx, client, record.index.State, &record.State) != nil {
+			if record, err = Load(ctx, client, record.Key); err != nil {
+				return nil, err
+			}
+		}
+		records = append(records, record)
+	}
+	return records, nil
+}
+
+func decodeHead(head *unstructured.Unstructured) (*Record, error) {
+	name := "Secret " + head.GetNamespace() + "/" + head.GetName()
+	data, err := secretData(head)
+	format, formatErr := strconv.Atoi(string(data["format"]))
+	if err != nil || formatErr != nil || format < 1 {
+		return nil, fmt.Errorf("%s is not a Fairway record, and has the name of one; remove it or choose another name for the set", name)
+	}
+	if format > Format {
+		return nil, fmt.Errorf("%s is a record of format %d, and this Fairway reads up to format %d; upgrade Fairway", name, format, Format)
+	}
+	record := &Record{version: head.GetResourceVersion(), inline: map[Blob][]byte{}}
+	if err := json.Unmarshal(data["index"], &record.index); err != nil {
+		return nil, fmt.Errorf("the record in %s is damaged: %w", name, err)
+	}
+	record.Key = record.index.Key
+	record.Key.Home = head.GetNamespace()
+	for key, value := range data {
+		if blob, ok := strings.CutPrefix(key, "blob."); ok {
+			record.inline[Blob(blob)] = value
+		}
+	}
+	return record, nil
+}
+
+func (r *Record) encodeHead() (*unstructured.Unstructured, error) {
+	encodedIndex, err := json.Marshal(r.index)
+	if err != nil {
+		return nil, err
+	}
+	data := map[string][]byte{"format": []byte(strconv.Itoa(Format)), "index": encodedIndex}
+	for blob, content := range r.inline {
+		data["blob."+string(blob)] = content
+	}
+	head := newSecret(r.Key.Home, r.Key.headName(), headType, data)
+	head.SetResourceVersion(r.version)
+	head.SetLabels(map[string]string{roleLabel: "head", "applyset.kubernetes.io/id": r.Key.ID()})
+
+	kinds, namespaces := map[string]bool{}, map[string]bool{}
+	for id := range r.State.Entries() {
+		kinds[schema.GroupKind{Group: id.Group, Kind: id.Kind}.String()] = true
+		if id.Namespace != "" && id.Namespace != r.Key.Home {
+			namespaces[id.Namespace] = true
+		}
+	}
+	head.SetAnnotations(map[string]string{
+		"applyset.kubernetes.io/tooling":               "fairway/v1",
+		"applyset.kubernetes.io/contains-group-kinds":  strings.Join(slices.Sorted(maps.Keys(kinds)), ","),
+		"applyset.kubernetes.io/additional-namespaces": strings.Join(slices.Sorted(maps.Keys(namespaces)), ","),
+	})
+	return head, nil
+}
+
+func newSecret(namespace, name, secretType string, data map[string][]byte) *unstructured.Unstructured {
+	encoded := make(map[string]any, len(data))
+	for key, value := range data {
+		encoded[key] = base64.StdEncoding.EncodeToString(value)
+	}
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "Secret", "type": secretType, "data": encoded,
+		"metadata": map[string]any{"namespace": namespace, "name": name},
+	}}
+}
+
+func secretData(secret *unstructured.Unstructured) (map[string][]byte, error) {
+	encoded, _, err := unstructured.NestedStringMap(secret.Object, "data")
+	if err != nil {
+		return nil, err
+	}
+	data := make(map[string][]byte, len(encoded))
+	for key, value := range encoded {
+		if data[key], err = base64.StdEncoding.DecodeString(value); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}

@@ -1,0 +1,159 @@
+// Package record keeps what Fairway knows of a set in the cluster itself: in a
+// head Secret, which is the set's ApplySet parent and its lock, and in shard
+// Secrets for what outgrows the head. Every write to the head is a compare-and-swap.
+package record
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"fairway.dev/fairway/manifest"
+)
+
+// Kept is how many revisions, and how many failed attempts, a record holds.
+const Kept = 10
+
+// State is the content of a record.
+type State struct {
+	// Inventory is every object that the set is known to own.
+	Inventory []Entry `json:"inventory,omitempty"`
+	// History holds revisions and failed attempts, oldest first.
+	History []Attempt `json:"history,omitempty"`
+	// Run is the run in progress or, when the lock is free, one whose changes remain.
+	Run *Run `json:"run,omitempty"`
+}
+
+// An Entry is one member of the set.
+type Entry struct {
+	ID      manifest.ID `json:"id"`
+	Version string      `json:"version"`
+	UID     types.UID   `json:"uid,omitempty"`
+	// Hash is of the object as it was wanted, and ResourceVersion and Generation are
+	// of the object when it was last seen to match. An empty hash proves nothing.
+	Hash            string `json:"hash,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+	Generation      int64  `json:"generation,omitempty"`
+	// Rank orders deletes: the highest goes first.
+	Rank int `json:"rank,omitempty"`
+	// Adopted marks an object that the set did not create.
+	Adopted bool `json:"adopted,omitempty"`
+}
+
+// An Operation is the purpose of a run.
+type Operation string
+
+// The operations that a history shows.
+const (
+	Install  Operation = "install"
+	Upgrade  Operation = "upgrade"
+	Rollback Operation = "rollback"
+	Restart  Operation = "restart"
+	Destroy  Operation = "destroy"
+	Repair   Operation = "repair"
+)
+
+// An Attempt is a run that has ended. One that made a revision has its number and objects.
+type Attempt struct {
+	Revision    int       `json:"revision,omitempty"`
+	Time        time.Time `json:"time"`
+	Operation   Operation `json:"operation"`
+	Verdict     string    `json:"verdict"`
+	By          string    `json:"by,omitempty"`
+	Label       string    `json:"label,omitempty"`
+	InputDigest string    `json:"inputDigest,omitempty"`
+	// Digest is of the objects, whatever their order and their place in files.
+	Digest     string   `json:"digest,omitempty"`
+	Objects    Blob     `json:"objects,omitempty"`
+	Count      int      `json:"count,omitempty"`
+	Unverified string   `json:"unverified,omitempty"`
+	Cause      string   `json:"cause,omitempty"`
+	Logs       []string `json:"logs,omitempty"`
+}
+
+// A Run is what a runner writes down before it touches a member.
+type Run struct {
+	Operation Operation `json:"operation"`
+	// Intent is every object that this run, or an unfinished one before it, may have written.
+	Intent []Entry `json:"intent,omitempty"`
+	// Originals holds adopted objects as they were found.
+	Originals Blob `json:"originals,omitempty"`
+	// Journal holds the position of each procedure that has to be finished once begun.
+	Journal map[string]json.RawMessage `json:"journal,omitempty"`
+}
+
+// Current returns the revision that runs. Its number is 0 when there is none.
+func (s State) Current() Attempt {
+	for _, attempt := range slices.Backward(s.History) {
+		if attempt.Revision > 0 {
+			return attempt
+		}
+	}
+	return Attempt{}
+}
+
+// Revision returns a stored revision.
+func (s State) Revision(number int) (Attempt, bool) {
+	i := slices.IndexFunc(s.History, func(a Attempt) bool { return number > 0 && a.Revision == number })
+	if i < 0 {
+		return Attempt{}, false
+	}
+	return s.History[i], true
+}
+
+// Add appends to the history. Failures never push a revision out.
+func (s *State) Add(attempt Attempt) {
+	s.History = append(s.History, attempt)
+	var alike []int
+	for i, other := range s.History {
+		if (other.Revision > 0) == (attempt.Revision > 0) {
+			alike = append(alike, i)
+		}
+	}
+	if len(alike) > Kept {
+		s.History = slices.Delete(s.History, alike[0], alike[0]+1)
+	}
+}
+
+// Entries returns the inventory by ID, with the intent of an unfinished run.
+// What that run may have written has no hash, and no UID if it may be new.
+func (s State) Entries() map[manifest.ID]Entry {
+	entries := make(map[manifest.ID]Entry, len(s.Inventory))
+	for _, entry := range s.Inventory {
+		entries[entry.ID] = entry
+	}
+	if s.Run != nil {
+		for _, intended := range s.Run.Intent {
+			if known, ok := entries[intended.ID]; ok {
+				intended.Adopted = known.Adopted
+			}
+			entries[intended.ID] = intended
+		}
+	}
+	return entries
+}
+
+func (s State) clone() State {
+	s.Inventory, s.History = slices.Clone(s.Inventory), slices.Clone(s.History)
+	if s.Run != nil {
+		run := *s.Run
+		run.Intent, run.Journal = slices.Clone(run.Intent), maps.Clone(run.Journal)
+		s.Run = &run
+	}
+	return s
+}
+
+// blobs returns every blob that the state refers to.
+func (s State) blobs() []Blob {
+	var blobs []Blob
+	for _, attempt := range s.History {
+		blobs = append(blobs, attempt.Objects)
+	}
+	if s.Run != nil {
+		blobs = append(blobs, s.Run.Originals)
+	}
+	return slices.DeleteFunc(blobs, func(b Blob) bool { return b == "" })
+}
