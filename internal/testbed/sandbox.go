@@ -25,15 +25,30 @@ var controlURL = sync.OnceValues(func() (string, error) {
 	if url := os.Getenv("FAIRWAY_SANDBOX"); url != "" {
 		return url, nil
 	}
-	if err := build("make", "bin/sandbox"); err != nil {
+	path, err := sandboxBinary()
+	if err != nil {
 		return "", err
 	}
-	return startSandbox()
+	return startSandbox(path)
 })
 
+var sandboxBinary = sync.OnceValues(func() (string, error) {
+	return filepath.Join(Root(), "bin", "sandbox"), build("make", "bin/sandbox")
+})
+
+// SandboxBinary returns the path of an up-to-date sandbox program.
+func SandboxBinary(t testing.TB) string {
+	t.Helper()
+	path, err := sandboxBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
 // startSandbox leaves the sandbox running: it stops by itself when this process ends.
-func startSandbox() (string, error) {
-	cmd := exec.CommandContext(context.Background(), filepath.Join(Root(), "bin", "sandbox"), "--clusters=3")
+func startSandbox(path string) (string, error) {
+	cmd := exec.CommandContext(context.Background(), path, "--clusters=3")
 	out, err := cmd.StdoutPipe()
 	if err != nil {
 		return "", err
