@@ -1,0 +1,244 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A tree is a Git commit or a disk. Its methods never follow a link: the collector does, to see where it leads.
+type tree interface {
+	lstat(name string) (fs.FileInfo, error)
+	list(dir string) ([]string, error)
+	read(name string) ([]byte, error)
+	readLink(name string) (string, error)
+	// show gives a name as the user knows it.
+	show(name string) string
+}
+
+// A collector copies from a tree the files that rendering will read, and no others.
+type collector struct {
+	*session
+	tree tree
+	// bounds are the folders that links may lead into.
+	bounds []string
+	files  map[string][]byte
+	// entered holds the kustomizations that were read, since bases may be shared or form a cycle.
+	entered map[string]bool
+}
+
+func (s *session) collector(t tree, bounds ...string) *collector {
+	return &collector{session: s, tree: t, bounds: bounds, files: map[string][]byte{}, entered: map[string]bool{}}
+}
+
+// collect takes the thing at name, whatever it is, and returns the path to render.
+func (c *collector) collect(ctx context.Context, name string) (string, error) {
+	_, info, err := c.resolve(name)
+	switch {
+	case err != nil:
+		return "", err
+	case info.IsDir() && c.has(path.Join(name, chartFile)) && c.kustomizationIn(name) == "":
+		return name, c.chartFolder(ctx, name, name)
+	case info.IsDir() && c.kustomizationIn(name) != "":
+		return name, c.kustomization(ctx, name)
+	case info.IsDir():
+		return name, c.manifestFolder(ctx, name)
+	case path.Base(name) == chartFile || slices.Contains(kustomizationFiles, path.Base(name)):
+		return c.collect(ctx, path.Dir(name))
+	case isArchive(name):
+		return c.chartFile(ctx, name)
+	}
+	return name, c.copy(name, name)
+}
+
+// collectAll takes the thing at name and what else the application reads.
+// Override paths start at base, and values files at the chart.
+func (c *collector) collectAll(ctx context.Context, name, base string, uses Uses) (string, error) {
+	main, err := c.collect(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	for _, ref := range uses.Paths {
+		other, err := join(base, ref)
+		if err == nil {
+			_, err = c.collect(ctx, other)
+		}
+		if err != nil {
+			return "", fmt.Errorf("override path: %w", err)
+		}
+	}
+	for _, ref := range uses.ValuesFiles {
+		file, err := join(main, ref)
+		if err == nil {
+			err = c.copy(file, file)
+		}
+		if err != nil {
+			return "", fmt.Errorf("valuesFiles: %w", err)
+		}
+	}
+	return main, nil
+}
+
+func (c *collector) manifestFolder(ctx context.Context, dir string) error {
+	found := false
+	err := c.walk(ctx, dir, func(name string, info fs.FileInfo) bool {
+		return strings.HasPrefix(path.Base(name), ".") || info.Mode().IsRegular() && !isManifest(name)
+	}, func(name string) error {
+		found = true
+		return c.copy(name, name)
+	})
+	if err == nil && !found {
+		return fmt.Errorf("%s holds no YAML or JSON files, kustomization or chart", c.tree.show(dir))
+	}
+	return err
+}
+
+func isManifest(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+}
+
+// walk visits the files under dir. It asks skip about a link before it follows it, and again about what it found.
+func (c *collector) walk(ctx context.Context, dir string, skip func(string, fs.FileInfo) bool, visit func(string) error) error {
+	physical, _, err := c.resolve(dir)
+	if err != nil {
+		return err
+	}
+	entries, err := c.tree.list(physical)
+	if err != nil {
+		return c.fault(dir, err)
+	}
+	for _, entry := range entries {
+		if err := errors.Join(ctx.Err(), c.budget.visit()); err != nil {
+			return err
+		}
+		name := path.Join(dir, entry)
+		if !validPath(entry) || path.Dir(name) != dir || name == dir {
+			return fmt.Errorf("%s: %q cannot be a file's name", c.tree.show(dir), entry)
+		}
+		info, err := c.tree.lstat(path.Join(physical, entry))
+		if err == nil && info.Mode()&fs.ModeSymlink != 0 && !skip(name, info) {
+			if _, info, err = c.resolve(name); err != nil {
+				return err
+			}
+		}
+		switch {
+		case err != nil:
+			err = c.fault(name, err)
+		case entry == ".git" || skip(name, info):
+		case info.IsDir():
+			err = c.walk(ctx, name, skip, visit)
+		default:
+			err = visit(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// copy puts the tree's file at from into the snapshot at to.
+func (c *collector) copy(from, to string) error {
+	if _, done := c.files[to]; done {
+		return nil
+	}
+	data, err := c.load(from)
+	if err == nil {
+		c.files[to] = data
+	}
+	return err
+}
+
+func (c *collector) load(name string) ([]byte, error) {
+	physical, info, err := c.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", c.tree.show(name))
+	}
+	if err := c.budget.take(c.tree.show(name), info.Size()); err != nil {
+		return nil, err
+	}
+	data, err := c.tree.read(physical)
+	return data, c.fault(name, err)
+}
+
+// has reports whether something is at name, even a link that cannot be followed.
+func (c *collector) has(name string) bool {
+	dir, _, err := c.resolve(path.Dir(name))
+	if err != nil {
+		return false
+	}
+	_, err = c.tree.lstat(path.Join(dir, path.Base(name)))
+	return err == nil
+}
+
+// resolve follows every link in name, and refuses one that leads out of bounds.
+func (c *collector) resolve(name string) (string, fs.FileInfo, error) {
+	at, rest := ".", strings.Split(name, "/")
+	var info fs.FileInfo
+	for links := 0; len(rest) > 0; {
+		next := path.Join(at, rest[0])
+		rest = rest[1:]
+		var err error
+		if info, err = c.tree.lstat(next); err != nil {
+			return "", nil, c.fault(name, err)
+		}
+		if info.Mode()&fs.ModeSymlink == 0 {
+			at = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", nil, fmt.Errorf("%s: the links form a loop", c.tree.show(next))
+		}
+		target, err := c.tree.readLink(next)
+		if err != nil {
+			return "", nil, c.fault(next, err)
+		}
+		target, err = join(at, target)
+		if err != nil || !slices.ContainsFunc(c.bounds, func(dir string) bool { return within(target, dir) }) {
+			return "", nil, fmt.Errorf("%s is a link that leads outside the source; put a copy of the file in its place", c.tree.show(next))
+		}
+		at, rest = ".", append(strings.Split(target, "/"), rest...)
+	}
+	return at, info, nil
+}
+
+// fault puts the user's name for a file on an error of the tree.
+func (c *collector) fault(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: no such file or folder", c.tree.show(name))
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("%s: %w", c.tree.show(name), err)
+}
+
+// join resolves a reference that a source makes from dir.
+func join(dir, ref string) (string, error) {
+	name := path.Join(dir, ref)
+	if path.IsAbs(ref) || !validPath(name) {
+		return "", fmt.Errorf("%q leads outside the source; use a relative path that stays inside it", ref)
+	}
+	return name, nil
+}
+
+// relative gives name as seen from dir, which holds it.
+func relative(name, dir string) string {
+	switch dir {
+	case name:
+		return "."
+	case ".":
+		return name
+	}
+	return strings.TrimPrefix(name, dir+"/")
+}

@@ -1,0 +1,164 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+
+	"fairway.dev/fairway/internal/spell"
+)
+
+// A gitRemote is one conversation with a repository.
+type gitRemote interface {
+	// refs maps the full names of branches and tags, and HEAD, to their commits.
+	refs(ctx context.Context) (map[string]plumbing.Hash, error)
+	// objects returns a store that holds at least the commits that start with prefix, and their files.
+	objects(ctx context.Context, prefix string) (storer.EncodedObjectStorer, error)
+	close()
+}
+
+// A gitTarget is a branch, tag or commit, or else a range of tags. Neither means the default branch.
+type gitTarget struct{ ref, semver string }
+
+// A revision is what a target stands for at the moment.
+type revision struct {
+	// commit is abbreviated if the target was.
+	commit      string
+	branch, tag string
+}
+
+type commit struct {
+	revision
+	message, author string
+}
+
+// checkout gives use the files of target. It downloads them only if wanted, which may be nil, approves of the revision.
+func (s *session) checkout(ctx context.Context, address string, target gitTarget, wanted func(revision) bool, use func(tree, commit) error) error {
+	remote, err := s.openGit(ctx, address)
+	if err != nil {
+		return err
+	}
+	defer remote.close()
+	refs, err := remote.refs(ctx)
+	if err != nil {
+		return err
+	}
+	rev, err := target.resolve(refs)
+	if err != nil {
+		return err
+	}
+	if wanted != nil && !wanted(rev) {
+		return ErrUnchanged
+	}
+	objects, err := remote.objects(ctx, rev.commit)
+	if err != nil {
+		return err
+	}
+	found, err := findCommit(objects, rev.commit)
+	if err != nil {
+		return err
+	}
+	rev.commit = found.Hash.String()
+	subject, _, _ := strings.Cut(strings.TrimSpace(found.Message), "\n")
+	return use(newGitTree(objects, found.TreeHash), commit{revision: rev, message: subject, author: found.Author.Name})
+}
+
+var commitPrefix = regexp.MustCompile(`^[0-9a-fA-F]{7,40}$`)
+
+const (
+	branchPrefix = "refs/heads/"
+	tagPrefix    = "refs/tags/"
+)
+
+func (t gitTarget) resolve(refs map[string]plumbing.Hash) (revision, error) {
+	if len(refs) == 0 {
+		return revision{}, errors.New("the repository has no commits")
+	}
+	tags, branches := namesUnder(refs, tagPrefix), namesUnder(refs, branchPrefix)
+	candidates := []string{t.ref, branchPrefix + t.ref, tagPrefix + t.ref}
+	switch {
+	case t.semver != "":
+		tag, err := pickVersion(tags, t.semver)
+		if err != nil {
+			return revision{}, fmt.Errorf("tags: %w", err)
+		}
+		candidates = []string{tagPrefix + tag}
+	case t.ref == "":
+		candidates = []string{"HEAD"}
+		if len(branches) == 1 {
+			// A bare repository's HEAD often names a branch that was never pushed.
+			candidates = append(candidates, branchPrefix+branches[0])
+		}
+	}
+	for _, name := range candidates {
+		hash, ok := refs[name]
+		if !ok {
+			continue
+		}
+		rev := revision{commit: hash.String()}
+		if tag, ok := strings.CutPrefix(name, tagPrefix); ok {
+			rev.tag = tag
+		} else if branch, ok := strings.CutPrefix(name, branchPrefix); ok {
+			rev.branch = branch
+		}
+		return rev, nil
+	}
+	if commitPrefix.MatchString(t.ref) {
+		return revision{commit: strings.ToLower(t.ref)}, nil
+	}
+	if t.ref == "" {
+		return revision{}, errors.New("the repository has no default branch; name one with ref")
+	}
+	if near, ok := spell.Nearest(t.ref, append(branches, tags...)); ok {
+		return revision{}, fmt.Errorf("there is no branch or tag %q; did you mean %q?", t.ref, near)
+	}
+	return revision{}, fmt.Errorf("there is no branch or tag %q", t.ref)
+}
+
+func namesUnder(refs map[string]plumbing.Hash, prefix string) []string {
+	var names []string
+	for _, full := range slices.Sorted(maps.Keys(refs)) {
+		if name, ok := strings.CutPrefix(full, prefix); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func findCommit(objects storer.EncodedObjectStorer, prefix string) (*object.Commit, error) {
+	var matches []plumbing.Hash
+	if plumbing.IsHash(prefix) {
+		matches = append(matches, plumbing.NewHash(prefix))
+	} else {
+		commits, err := objects.IterEncodedObjects(plumbing.CommitObject)
+		if err != nil {
+			return nil, err
+		}
+		err = commits.ForEach(func(o plumbing.EncodedObject) error {
+			if strings.HasPrefix(o.Hash().String(), prefix) {
+				matches = append(matches, o.Hash())
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(matches) > 1 {
+		return nil, fmt.Errorf("several commits start with %s; give more of it", prefix)
+	}
+	if len(matches) == 1 {
+		if found, err := object.GetCommit(objects, matches[0]); !errors.Is(err, plumbing.ErrObjectNotFound) {
+			return found, err
+		}
+	}
+	return nil, fmt.Errorf("there is no commit %s on any branch or tag", prefix)
+}

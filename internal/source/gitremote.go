@@ -1,0 +1,176 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v5/plumbing/protocol/packp/capability"
+	"github.com/go-git/go-git/v5/plumbing/storer"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
+)
+
+func (s *session) openGit(ctx context.Context, address string) (gitRemote, error) {
+	u, err := parseAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	var service uploadPack
+	switch u.Scheme {
+	case "file":
+		if !s.AllowLocal {
+			return nil, errLocal
+		}
+		repository, err := git.PlainOpenWithOptions(filepath.FromSlash(u.Path), &git.PlainOpenOptions{EnableDotGitCommonDir: true})
+		return localGit{repository}, err
+	case "ssh":
+		service, err = s.dialSSH(ctx, u)
+	case "http", "https":
+		var endpoint *transport.Endpoint
+		if endpoint, err = transport.NewEndpoint(strings.TrimSuffix(address, "/")); err == nil {
+			client := githttp.NewClient(&http.Client{Transport: &loginTransport{session: s, limit: maxPack}})
+			service, err = client.NewUploadPackSession(endpoint, nil)
+		}
+	default:
+		err = fmt.Errorf("%s:// is not supported; use https://, http:// or ssh://", u.Scheme)
+	}
+	return &networkGit{service: service}, err
+}
+
+// uploadPack is Git's service for fetching, over some connection.
+type uploadPack interface {
+	AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error)
+	UploadPack(context.Context, *packp.UploadPackRequest) (*packp.UploadPackResponse, error)
+	Close() error
+}
+
+// networkGit speaks the protocol itself, where a clone would take whatever the host sends.
+type networkGit struct {
+	service    uploadPack
+	advertised *packp.AdvRefs
+	tips       map[string]plumbing.Hash
+	// dir holds the download until close.
+	dir string
+}
+
+func (g *networkGit) refs(ctx context.Context) (map[string]plumbing.Hash, error) {
+	var err error
+	g.advertised, err = g.service.AdvertisedReferencesContext(ctx)
+	if errors.Is(err, transport.ErrEmptyRemoteRepository) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, gitFault(err)
+	}
+	g.tips = maps.Clone(g.advertised.References)
+	if g.advertised.Head != nil {
+		g.tips["HEAD"] = *g.advertised.Head
+	}
+	commits := maps.Clone(g.tips)
+	maps.Copy(commits, g.advertised.Peeled)
+	return commits, nil
+}
+
+func (g *networkGit) objects(ctx context.Context, prefix string) (storer.EncodedObjectStorer, error) {
+	request, err := g.request(prefix)
+	if err != nil {
+		return nil, err
+	}
+	response, err := g.service.UploadPack(ctx, request)
+	if err != nil {
+		return nil, fmt.Errorf("cannot fetch commit %s: %w", prefix, gitFault(err))
+	}
+	defer response.Close()
+	if g.dir, err = os.MkdirTemp("", "fairway-git-"); err != nil {
+		return nil, err
+	}
+	return storePack(ctx, g.dir, request, response)
+}
+
+// request asks for one commit without its history. Only a commit that is abbreviated,
+// or that the host will not serve by name, needs the history of every branch and tag.
+func (g *networkGit) request(prefix string) (*packp.UploadPackRequest, error) {
+	offers := g.advertised.Capabilities
+	request := packp.NewUploadPackRequestFromCapabilities(offers)
+	for name, tip := range g.tips {
+		peeled, isTag := g.advertised.Peeled[name]
+		if strings.HasPrefix(tip.String(), prefix) || isTag && strings.HasPrefix(peeled.String(), prefix) {
+			request.Wants = []plumbing.Hash{tip}
+		}
+	}
+	if len(request.Wants) == 0 {
+		if !plumbing.IsHash(prefix) || !offers.Supports(capability.AllowReachableSHA1InWant) {
+			for name, tip := range g.tips {
+				if strings.HasPrefix(name, branchPrefix) || strings.HasPrefix(name, tagPrefix) {
+					request.Wants = append(request.Wants, tip)
+				}
+			}
+			plumbing.HashesSort(request.Wants)
+			request.Wants = slices.Compact(request.Wants)
+			return request, nil
+		}
+		request.Wants = []plumbing.Hash{plumbing.NewHash(prefix)}
+	}
+	if !offers.Supports(capability.Shallow) {
+		return request, nil
+	}
+	request.Depth = packp.DepthCommits(1)
+	return request, request.Capabilities.Set(capability.Shallow)
+}
+
+func (g *networkGit) close() {
+	_ = g.service.Close()
+	_ = os.RemoveAll(g.dir)
+}
+
+// gitFault drops the response bodies that go-git puts in its errors.
+func gitFault(err error) error {
+	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
+		err = unexpected.Err
+	}
+	if response, ok := errors.AsType[*githttp.Err](err); ok {
+		return statusFault(response.StatusCode())
+	}
+	switch {
+	case errors.Is(err, transport.ErrAuthenticationRequired):
+		return statusFault(http.StatusUnauthorized)
+	case errors.Is(err, transport.ErrAuthorizationFailed):
+		return statusFault(http.StatusForbidden)
+	case errors.Is(err, transport.ErrRepositoryNotFound):
+		return errors.New("the repository was not found, or needs a credential")
+	}
+	return withoutURL(err)
+}
+
+// localGit reads a repository on this machine in place. It runs none of its hooks or programs.
+type localGit struct{ repository *git.Repository }
+
+func (g localGit) refs(context.Context) (map[string]plumbing.Hash, error) {
+	all, err := g.repository.References()
+	if err != nil {
+		return nil, err
+	}
+	refs := map[string]plumbing.Hash{}
+	return refs, all.ForEach(func(ref *plumbing.Reference) error {
+		if hash, err := g.repository.ResolveRevision(plumbing.Revision(ref.Name())); err == nil {
+			refs[ref.Name().String()] = *hash
+		}
+		return nil
+	})
+}
+
+func (g localGit) objects(context.Context, string) (storer.EncodedObjectStorer, error) {
+	return g.repository.Storer, nil
+}
+
+func (localGit) close() {}

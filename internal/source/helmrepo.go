@@ -1,0 +1,190 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/spell"
+)
+
+// A ChartRef names a packaged chart, in any of the ways that Helm does.
+type ChartRef struct {
+	// Repository is an http(s):// or oci:// address. It is empty when Name says where the chart is.
+	Repository string
+	// Name is the chart's name in Repository, or else REPO/NAME, oci://…[:TAG|@DIGEST] or an archive's address.
+	Name string
+	// Version is a version, a range or, in a registry, a digest. Empty is the newest that is no prerelease.
+	Version string
+	// PlainHTTP reaches a registry without TLS.
+	PlainHTTP bool
+}
+
+// A foundChart is one version of a chart that has not been downloaded yet.
+type foundChart struct {
+	version, digest string
+	// etag is that of the repository's index, if it has one.
+	etag     string
+	download func(context.Context) ([]byte, error)
+}
+
+// Chart fetches a packaged chart.
+func (f *Fetcher) Chart(ctx context.Context, ref ChartRef) (snapshot fleet.Snapshot, err error) {
+	err = f.run(ctx, func(ctx context.Context, s *session) error {
+		found, err := s.findChart(ctx, ref, "")
+		if err == nil {
+			snapshot, err = s.chartSnapshot(ctx, found)
+		}
+		return err
+	})
+	return snapshot, err
+}
+
+func (s *session) chartSnapshot(ctx context.Context, found foundChart) (fleet.Snapshot, error) {
+	archive, err := found.download(ctx)
+	if err != nil {
+		return fleet.Snapshot{}, err
+	}
+	c := s.collector(nil)
+	if err := c.unpack(archive, "."); err != nil {
+		return fleet.Snapshot{}, err
+	}
+	return fleet.Snapshot{Files: c.files, Path: "."}, c.dependencies(ctx, "", ".")
+}
+
+// findChart picks the version that ref asks for. It returns ErrUnchanged if the repository's index still has etag.
+func (s *session) findChart(ctx context.Context, ref ChartRef, etag string) (foundChart, error) {
+	switch {
+	case strings.HasPrefix(ref.Name, ociScheme):
+		return s.findInRegistry(ctx, ref.Name, ref)
+	case strings.HasPrefix(ref.Repository, ociScheme):
+		return s.findInRegistry(ctx, strings.TrimSuffix(strings.TrimSuffix(ref.Repository, "/")+"/"+ref.Name, "/"), ref)
+	case strings.Contains(ref.Name, "://"):
+		return foundChart{download: func(ctx context.Context) ([]byte, error) { return s.download(ctx, ref.Name) }}, nil
+	}
+	alias, isAlias := strings.CutPrefix(strings.Replace(ref.Repository, "alias:", "@", 1), "@")
+	if ref.Repository == "" {
+		whole := ref.Name
+		if alias, ref.Name, isAlias = strings.Cut(whole, "/"); !isAlias {
+			return foundChart{}, fmt.Errorf("%s is no file or folder; for a chart of that name, say which repository has it", whole)
+		}
+	}
+	if isAlias {
+		i := slices.IndexFunc(s.Logins, func(l Login) bool { return l.Alias == alias })
+		if i < 0 || alias == "" {
+			return foundChart{}, fmt.Errorf("no chart repository is known as %q; give its address", alias)
+		}
+		ref.Repository = s.Logins[i].URL
+	}
+	return s.findInIndex(ctx, ref, etag)
+}
+
+type indexEntry struct {
+	Version string   `yaml:"version"`
+	Digest  string   `yaml:"digest"`
+	URLs    []string `yaml:"urls"`
+}
+
+type chartIndex struct {
+	Entries map[string][]indexEntry `yaml:"entries"`
+	etag    string
+}
+
+func (s *session) findInIndex(ctx context.Context, ref ChartRef, etag string) (foundChart, error) {
+	shown := redactURL(ref.Repository)
+	repository, err := url.Parse(ref.Repository)
+	if err != nil || repository.Scheme == "" {
+		return foundChart{}, s.notAnAddress(shown)
+	}
+	indexURL := repository.JoinPath("index.yaml")
+	index, err := s.index(ctx, indexURL.String(), etag)
+	if err != nil {
+		return foundChart{}, err
+	}
+	entries := index.Entries[ref.Name]
+	if len(entries) == 0 {
+		if near, ok := spell.Nearest(ref.Name, slices.Sorted(maps.Keys(index.Entries))); ok {
+			return foundChart{}, fmt.Errorf("%s has no chart %q; did you mean %q?", shown, ref.Name, near)
+		}
+		return foundChart{}, fmt.Errorf("%s has no chart %q", shown, ref.Name)
+	}
+	var versions []string
+	for _, e := range entries {
+		versions = append(versions, e.Version)
+	}
+	version, err := pickVersion(versions, ref.Version)
+	if err != nil {
+		return foundChart{}, fmt.Errorf("%s: chart %s: %w", shown, ref.Name, err)
+	}
+	entry := entries[slices.Index(versions, version)]
+	found := foundChart{version: version, etag: index.etag}
+	if entry.Digest != "" {
+		found.digest = "sha256:" + strings.TrimPrefix(entry.Digest, "sha256:")
+	}
+	found.download = func(ctx context.Context) ([]byte, error) {
+		archive, err := s.downloadEntry(ctx, indexURL, entry)
+		if err == nil && found.digest != "" && found.digest != fmt.Sprintf("sha256:%x", sha256.Sum256(archive)) {
+			err = errors.New("the archive does not have the digest that the repository's index gives")
+		}
+		return archive, err
+	}
+	return found, nil
+}
+
+// index reads a repository's index, once however many dependencies come from it.
+func (s *session) index(ctx context.Context, address, etag string) (*chartIndex, error) {
+	if index, ok := s.indexes[address]; ok {
+		return index, nil
+	}
+	header := http.Header{}
+	if etag != "" {
+		header.Set("If-None-Match", etag)
+	}
+	response, err := s.get(ctx, address, header)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", redactURL(address), err)
+	}
+	index := &chartIndex{etag: response.Header.Get("ETag")}
+	if err := yaml.Unmarshal(data, index); err != nil || index.Entries == nil {
+		return nil, fmt.Errorf("%s is not the index of a chart repository", redactURL(address))
+	}
+	s.indexes[address] = index
+	return index, nil
+}
+
+func (s *session) downloadEntry(ctx context.Context, index *url.URL, entry indexEntry) ([]byte, error) {
+	if len(entry.URLs) == 0 {
+		return nil, errors.New("the repository's index gives no address for it")
+	}
+	address, err := index.Parse(entry.URLs[0])
+	if err != nil {
+		return nil, errors.New("the repository's index gives an address that cannot be read")
+	}
+	if address.Scheme+"://" == ociScheme {
+		found, err := s.findInRegistry(ctx, address.String(), ChartRef{Version: entry.Version})
+		if err != nil {
+			return nil, err
+		}
+		return found.download(ctx)
+	}
+	if address.Host == index.Host {
+		address.RawQuery = cmp.Or(address.RawQuery, index.RawQuery)
+	}
+	return s.download(ctx, address.String())
+}

@@ -1,0 +1,193 @@
+package source
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"syscall"
+	"time"
+)
+
+const (
+	userAgent      = "fairway"
+	connectTimeout = 15 * time.Second
+	answerTimeout  = time.Minute
+)
+
+func isHTTP(scheme string) bool { return scheme == "http" || scheme == "https" }
+
+var dialer = &net.Dialer{Timeout: connectTimeout, Control: func(_, address string, _ syscall.RawConn) error {
+	to, err := netip.ParseAddrPort(address)
+	if err == nil && to.Addr().Unmap().IsLinkLocalUnicast() {
+		// That is where clouds hand out a machine's own credentials.
+		return errors.New("a source may not be at a link-local address")
+	}
+	return err
+}}
+
+// A loginTransport chooses the login for each request by that request's own address.
+// No redirect, index or dependency can then take a credential to another host.
+type loginTransport struct {
+	session *session
+	limit   int64
+	// anonymous leaves the password to the caller, as registries ask for it in their own way.
+	anonymous bool
+}
+
+func (t *loginTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	login := t.session.loginFor(request.URL)
+	next, err := t.session.transport(request.URL, login)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	if previous := request.Response; previous != nil && !sameHost(firstRequest(previous).URL, request.URL) {
+		// net/http would keep it for another port, or a subdomain.
+		request.Header.Del("Authorization")
+	}
+	request.Header.Del("Referer")
+	if login != nil && login.Password != "" && !t.anonymous {
+		request.SetBasicAuth(login.user(), login.Password)
+	}
+	response, err := next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	limit := t.limit
+	if response.StatusCode >= http.StatusMultipleChoices {
+		limit = maxManifest
+	}
+	if response.ContentLength > limit && request.Method != http.MethodHead {
+		_ = response.Body.Close()
+		return nil, tooLarge("the download", limit)
+	}
+	response.Body = &cappedReader{ReadCloser: response.Body, what: "the download", limit: limit}
+	return response, nil
+}
+
+func firstRequest(response *http.Response) *http.Request {
+	for response.Request.Response != nil {
+		response = response.Request.Response
+	}
+	return response.Request
+}
+
+// transport returns the connections that are made with a login's TLS settings. The login may be nil.
+func (s *session) transport(u *url.URL, login *Login) (http.RoundTripper, error) {
+	if u.Scheme == "file" && s.AllowLocal {
+		return http.NewFileTransport(http.Dir("/")), nil
+	}
+	if u.Scheme == "file" {
+		return nil, errLocal
+	}
+	if t, ok := s.transports[login]; ok {
+		return t, nil
+	}
+	config, err := tlsConfig(login)
+	if err != nil {
+		return nil, err
+	}
+	s.transports[login] = &http.Transport{
+		Proxy:                 http.ProxyFromEnvironment,
+		DialContext:           dialer.DialContext,
+		TLSClientConfig:       config,
+		TLSHandshakeTimeout:   connectTimeout,
+		ResponseHeaderTimeout: answerTimeout,
+	}
+	return s.transports[login], nil
+}
+
+func tlsConfig(login *Login) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if login == nil {
+		return config, nil
+	}
+	config.InsecureSkipVerify = login.InsecureSkipVerify
+	if login.CA != "" {
+		var err error
+		if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+			return nil, err
+		}
+		if !config.RootCAs.AppendCertsFromPEM([]byte(login.CA)) {
+			return nil, errors.New("the credential's certificateAuthority holds no PEM certificate")
+		}
+	}
+	if login.ClientCert != "" {
+		pair, err := tls.X509KeyPair([]byte(login.ClientCert), []byte(login.ClientKey))
+		if err != nil {
+			return nil, fmt.Errorf("the client certificate: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// get returns a response with status 200, or an error. "Not modified" is ErrUnchanged.
+func (s *session) get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, s.notAnAddress(redactURL(address))
+	}
+	request.Header = header
+	request.Header.Set("User-Agent", userAgent)
+	response, err := (&http.Client{Transport: &loginTransport{session: s, limit: maxDownload}}).Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", redactURL(address), withoutURL(err))
+	}
+	if response.StatusCode == http.StatusOK {
+		return response, nil
+	}
+	_ = response.Body.Close()
+	if response.StatusCode == http.StatusNotModified && header.Get("If-None-Match") != "" {
+		return nil, ErrUnchanged
+	}
+	return nil, fmt.Errorf("%s: %w", redactURL(address), statusFault(response.StatusCode))
+}
+
+func (s *session) download(ctx context.Context, address string) ([]byte, error) {
+	// Some hosts mark an archive as gzip-encoded, and net/http would then unzip it.
+	response, err := s.get(ctx, address, http.Header{"Accept-Encoding": {"identity"}})
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", redactURL(address), err)
+	}
+	return data, nil
+}
+
+func (s *session) notAnAddress(shown string) error {
+	if !s.AllowLocal && !isRemote(shown) {
+		return fmt.Errorf("%s: %w", shown, errLocal)
+	}
+	return fmt.Errorf("%s is not an address such as https://charts.example.com", shown)
+}
+
+// statusFault words a refusal without the response's body, which is the host's to fill with anything.
+func statusFault(code int) error {
+	status := fmt.Sprintf("%d %s", code, http.StatusText(code))
+	if code == http.StatusUnauthorized || code == http.StatusForbidden {
+		return fmt.Errorf("%s: the credential for this host is missing, or was refused", status)
+	}
+	return errors.New(status)
+}
+
+// withoutURL drops the address that net/http puts in errors: after a redirect it can carry a signature.
+func withoutURL(err error) error {
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return fmt.Errorf("%w; for a private CA, give its certificate as the credential's certificateAuthority", err)
+	}
+	return err
+}

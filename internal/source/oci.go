@@ -1,0 +1,155 @@
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
+	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/errdef"
+	"oras.land/oras-go/v2/registry/remote"
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"oras.land/oras-go/v2/registry/remote/errcode"
+)
+
+const (
+	ociScheme   = "oci://"
+	maxTags     = 100_000
+	maxManifest = 4 << 20
+)
+
+var chartLayerTypes = []string{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
+
+func (s *session) findInRegistry(ctx context.Context, address string, ref ChartRef) (foundChart, error) {
+	repository, err := remote.NewRepository(strings.ReplaceAll(strings.TrimPrefix(address, ociScheme), "+", "_"))
+	if err != nil {
+		return foundChart{}, fmt.Errorf("%s is not an address such as oci://registry.example.com/charts/shop", redactURL(address))
+	}
+	repository.PlainHTTP = ref.PlainHTTP
+	repository.Client = &auth.Client{
+		Client:     &http.Client{Transport: &loginTransport{session: s, limit: maxDownload, anonymous: true}},
+		Header:     http.Header{"User-Agent": {userAgent}},
+		Cache:      auth.NewCache(),
+		Credential: s.registryCredential(repository),
+	}
+	want := ref.Version
+	if repository.Reference.Reference != "" {
+		want = repository.Reference.Reference
+	}
+
+	version, manifest, err := resolveChart(ctx, repository, want)
+	if errors.Is(err, http.ErrSchemeMismatch) && isLoopback(repository.Reference.Registry) {
+		// As with Docker, a registry on this machine needs no TLS.
+		repository.PlainHTTP = true
+		version, manifest, err = resolveChart(ctx, repository, want)
+	}
+	if err != nil {
+		return foundChart{}, fmt.Errorf("%s: %w", address, registryFault(err))
+	}
+	return foundChart{version: version, digest: manifest.Digest.String(), download: func(ctx context.Context) ([]byte, error) {
+		archive, err := pullChart(ctx, repository, manifest)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", address, version, registryFault(err))
+		}
+		return archive, nil
+	}}, nil
+}
+
+func (s *session) registryCredential(repository *remote.Repository) auth.CredentialFunc {
+	return func(ctx context.Context, host string) (auth.Credential, error) {
+		if host != repository.Reference.Host() {
+			return auth.EmptyCredential, nil
+		}
+		address := &url.URL{Scheme: "oci", Host: repository.Reference.Registry, Path: "/" + repository.Reference.Repository}
+		if login := s.loginFor(address); login != nil && login.Password != "" {
+			return auth.Credential{Username: login.user(), Password: login.Password}, nil
+		}
+		if s.registryLogins != nil {
+			return s.registryLogins(ctx, host)
+		}
+		return auth.EmptyCredential, nil
+	}
+}
+
+// resolveChart finds the manifest of a version, a range or a digest. Tags cannot hold "+", so Helm writes "_".
+func resolveChart(ctx context.Context, repository *remote.Repository, want string) (string, ocispec.Descriptor, error) {
+	if _, digest, ok := strings.Cut(want, "sha256:"); ok {
+		manifest, err := repository.Resolve(ctx, "sha256:"+digest)
+		return "sha256:" + digest, manifest, err
+	}
+	want = strings.ReplaceAll(want, "_", "+")
+	if _, err := semver.StrictNewVersion(want); err != nil {
+		var versions []string
+		err := repository.Tags(ctx, "", func(tags []string) error {
+			for _, tag := range tags {
+				versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
+			}
+			if len(versions) > maxTags {
+				return fmt.Errorf("there are more than the limit of %d tags", maxTags)
+			}
+			return nil
+		})
+		if err == nil {
+			want, err = pickVersion(versions, want)
+		}
+		if err != nil {
+			return "", ocispec.Descriptor{}, err
+		}
+	}
+	manifest, err := repository.Resolve(ctx, strings.ReplaceAll(want, "+", "_"))
+	if errors.Is(err, errdef.ErrNotFound) {
+		err = fmt.Errorf("there is no version %s", want)
+	}
+	return want, manifest, err
+}
+
+func pullChart(ctx context.Context, repository *remote.Repository, descriptor ocispec.Descriptor) ([]byte, error) {
+	if descriptor.Size > maxManifest {
+		return nil, tooLarge("the manifest", maxManifest)
+	}
+	data, err := content.FetchAll(ctx, repository.Manifests(), descriptor)
+	if err != nil {
+		return nil, err
+	}
+	var manifest ocispec.Manifest
+	if err := json.Unmarshal(data, &manifest); err != nil {
+		return nil, fmt.Errorf("cannot read the manifest: %w", err)
+	}
+	for _, layer := range manifest.Layers {
+		if !slices.Contains(chartLayerTypes, layer.MediaType) {
+			continue
+		}
+		if layer.Size > maxDownload {
+			return nil, tooLarge("the chart", maxDownload)
+		}
+		return content.FetchAll(ctx, repository.Blobs(), layer)
+	}
+	return nil, errors.New("it is not a Helm chart")
+}
+
+func registryFault(err error) error {
+	if response, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
+		return statusFault(response.StatusCode)
+	}
+	switch {
+	case errors.Is(err, auth.ErrBasicCredentialNotFound):
+		return statusFault(http.StatusUnauthorized)
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return errors.New("the registry has no TLS; allow that with plainHTTP, or --plain-http")
+	}
+	return withoutURL(err)
+}
+
+func isLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	address, err := netip.ParseAddr(name)
+	return name == "localhost" || err == nil && address.IsLoopback()
+}

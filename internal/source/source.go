@@ -1,0 +1,238 @@
+// Package source turns a Git repository, a Helm repository, an OCI registry or files on disk into
+// a snapshot: the files that rendering will read, with nothing left to fetch.
+//
+// A source is other people's input. It is held to limits, cannot reach outside itself,
+// and gets only the logins that its Fetcher was given.
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"oras.land/oras-go/v2/registry/remote/auth"
+	"sigs.k8s.io/yaml"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// ErrUnchanged says that a source is as it was when the caller last saw it.
+var ErrUnchanged = errors.New("the source has not changed")
+
+var errLocal = errors.New("a source on the server's own disk needs `fairway serve --allow-local-sources`")
+
+// A Fetcher fetches sources. The zero value reaches public ones.
+type Fetcher struct {
+	// Logins are tried in order among those that suit an address equally well.
+	Logins []Login
+	// AllowLocal admits paths and file:// where a source gives an address.
+	AllowLocal bool
+
+	// Only ForUser sets these.
+	registryLogins auth.CredentialFunc
+	userSSH        bool
+}
+
+// Uses lists what an application reads beside the path of its source.
+type Uses struct {
+	// Paths are those of overrides.
+	Paths []string
+	// ValuesFiles start at the chart's folder.
+	ValuesFiles []string
+}
+
+// UsesOf returns what an application that renders this way reads.
+func UsesOf(r fleet.Rendering) Uses {
+	uses := Uses{ValuesFiles: r.ValuesFiles}
+	for _, o := range r.Overrides {
+		if o.Path != "" {
+			uses.Paths = append(uses.Paths, o.Path)
+		}
+	}
+	return uses
+}
+
+// A Mark is what a fetch saw upstream. With it, the next one can tell that nothing moved without a download.
+type Mark struct {
+	// Asked is a digest of what was asked for. The rest counts only while that stays the same.
+	Asked    string `json:"asked,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	ETag     string `json:"etag,omitempty"`
+}
+
+// Fetched is a source at one moment.
+type Fetched struct {
+	Snapshot fleet.Snapshot
+	Origin   fleet.Origin
+	Mark     Mark
+}
+
+// Fetch returns the files of src that the application uses. If src has not moved since
+// the mark, which may be zero, it returns ErrUnchanged and only a new mark.
+func (f *Fetcher) Fetch(ctx context.Context, src fleet.Source, uses Uses, since Mark) (Fetched, error) {
+	question, err := json.Marshal([]any{src, uses})
+	if err != nil {
+		return Fetched{}, err
+	}
+	fetched := Fetched{Mark: since}
+	if asked := fmt.Sprintf("%x", sha256.Sum256(question)); since.Asked != asked {
+		fetched.Mark = Mark{Asked: asked}
+	}
+	err = f.run(ctx, func(ctx context.Context, s *session) error {
+		var err error
+		switch {
+		case src.Git != nil:
+			err = s.fetchGit(ctx, *src.Git, uses, &fetched)
+		case src.Helm != nil:
+			err = s.fetchChart(ctx, *src.Helm, &fetched)
+		default:
+			err = fetched.setManifests(src.Manifests)
+		}
+		if err != nil {
+			return err
+		}
+		return uses.Check(fetched.Snapshot)
+	})
+	return fetched, err
+}
+
+func (s *session) fetchGit(ctx context.Context, src fleet.GitSource, uses Uses, into *Fetched) error {
+	name, err := join(".", strings.TrimPrefix(src.Path, "/"))
+	if err != nil {
+		return fmt.Errorf("path: %w", err)
+	}
+	moved := func(rev revision) bool {
+		before := into.Mark.Revision
+		into.Mark.Revision = rev.commit + " " + rev.tag
+		return into.Mark.Revision != before
+	}
+	shown := redactURL(src.URL)
+	err = s.checkout(ctx, src.URL, gitTarget{ref: src.Ref, semver: src.Semver}, moved, func(t tree, at commit) error {
+		c := s.collector(t, ".")
+		main, err := c.collectAll(ctx, name, ".", uses)
+		if err != nil {
+			return fmt.Errorf("commit %.7s: %w", at.commit, err)
+		}
+		dropChartDocs(c.files, main)
+		into.Snapshot = fleet.Snapshot{Files: c.files, Path: main}
+		into.Origin = Describe(fleet.FromGit, into.Snapshot)
+		into.Origin.URL, into.Origin.Commit, into.Origin.Branch, into.Origin.Tag = shown, at.commit, at.branch, at.tag
+		into.Origin.Message, into.Origin.Author = label(at.message), label(at.author)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", shown, err)
+	}
+	return nil
+}
+
+func (s *session) fetchChart(ctx context.Context, src fleet.HelmSource, into *Fetched) error {
+	ref := ChartRef{Repository: src.Repository, Name: src.Chart, Version: src.Version, PlainHTTP: src.PlainHTTP}
+	found, err := s.findChart(ctx, ref, into.Mark.ETag)
+	if err != nil {
+		return err
+	}
+	before := into.Mark.Revision
+	into.Mark.Revision, into.Mark.ETag = found.version+" "+found.digest, found.etag
+	if into.Mark.Revision == before {
+		return ErrUnchanged
+	}
+	if into.Snapshot, err = s.chartSnapshot(ctx, found); err != nil {
+		return fmt.Errorf("chart %s %s: %w", src.Chart, found.version, err)
+	}
+	into.Origin = Describe(fleet.FromHelm, into.Snapshot)
+	into.Origin.URL, into.Origin.ChartDigest = redactURL(src.Repository), label(found.digest)
+	return nil
+}
+
+// setManifests gives each object a file named after its place in the application, for messages.
+func (f *Fetched) setManifests(objects []map[string]any) error {
+	if len(objects) == 0 {
+		return errors.New("the application has no source")
+	}
+	f.Origin = fleet.Origin{Kind: fleet.FromManifests}
+	f.Snapshot = fleet.Snapshot{Files: map[string][]byte{}, Path: "."}
+	for i, object := range objects {
+		data, err := yaml.Marshal(object)
+		if err != nil {
+			return err
+		}
+		f.Snapshot.Files[fmt.Sprintf("manifests[%d].yaml", i)] = data
+	}
+	return nil
+}
+
+// Check reports a path or a values file that a snapshot lacks.
+func (u Uses) Check(s fleet.Snapshot) error {
+	for _, file := range u.ValuesFiles {
+		if _, ok := s.Files[path.Join(s.Path, file)]; !ok {
+			return fmt.Errorf("valuesFiles: %s is not among the application's files", file)
+		}
+	}
+	names := slices.Collect(maps.Keys(s.Files))
+	for _, ref := range u.Paths {
+		dir := path.Join(s.Base, ref)
+		if !slices.ContainsFunc(names, func(name string) bool { return within(name, dir) }) {
+			return fmt.Errorf("override path: %s is not among the application's files", ref)
+		}
+	}
+	return nil
+}
+
+// Describe returns what a snapshot's own files say of its origin.
+func Describe(kind fleet.OriginKind, s fleet.Snapshot) fleet.Origin {
+	chart, _ := readMetadata(s.Files, s.Path, chartFile) // rendering reports a Chart.yaml that cannot be read
+	return fleet.Origin{Kind: kind, Chart: label(chart.Name), ChartVersion: label(chart.Version), AppVersion: label(chart.AppVersion)}
+}
+
+// label makes upstream's text fit to store and to list.
+func label(text string) string {
+	return fmt.Sprintf("%.200s", strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "?"))
+}
+
+// A session is one fetch, with all that it leads to.
+type session struct {
+	*Fetcher
+	budget     budget
+	depth      int
+	transports map[*Login]*http.Transport
+	indexes    map[string]*chartIndex
+}
+
+var errTimeout = fmt.Errorf("fetching took longer than the limit of %s", Timeout)
+
+func (f *Fetcher) run(ctx context.Context, work func(context.Context, *session) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errTimeout)
+	defer cancel()
+	s := &session{Fetcher: f, transports: map[*Login]*http.Transport{}, indexes: map[string]*chartIndex{}}
+	err := work(ctx, s)
+	for _, t := range s.transports {
+		t.CloseIdleConnections()
+	}
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, ErrUnchanged):
+		return ErrUnchanged
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	return f.scrub(err)
+}
+
+// nested runs work one level deeper, so that sources that include each other come to an end.
+func (s *session) nested(work func() error) error {
+	if s.depth == maxNesting {
+		return fmt.Errorf("more than the limit of %d levels of nesting; is there a cycle?", maxNesting)
+	}
+	s.depth++
+	defer func() { s.depth-- }()
+	return work()
+}
