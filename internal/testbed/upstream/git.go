@@ -1,0 +1,134 @@
+package upstream
+
+import (
+	"crypto/ed25519"
+	"encoding/pem"
+	"io"
+	"net"
+	"net/http/cgi"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	gliderssh "github.com/gliderlabs/ssh"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
+)
+
+// A Repository is a Git repository with a branch called main, run by the git program.
+type Repository struct {
+	Dir string
+	t   testing.TB
+}
+
+var gitEnvironment = []string{
+	"GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_CONFIG_NOSYSTEM=1",
+	"GIT_AUTHOR_NAME=Test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=Test", "GIT_COMMITTER_EMAIL=test@example.com",
+}
+
+// NewRepository makes a repository without commits.
+func NewRepository(t testing.TB) *Repository {
+	t.Helper()
+	r := &Repository{Dir: filepath.Join(t.TempDir(), "team", "repo.git"), t: t}
+	must(t, os.MkdirAll(r.Dir, 0o755))
+	r.Git("init", "--initial-branch=main")
+	return r
+}
+
+// Git runs git in the repository, and returns what it printed.
+func (r *Repository) Git(args ...string) string {
+	r.t.Helper()
+	cmd := exec.CommandContext(r.t.Context(), "git", args...)
+	cmd.Dir, cmd.Env = r.Dir, gitEnvironment
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		r.t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// Commit writes files, commits everything, and returns the commit.
+func (r *Repository) Commit(message string, files map[string]string) string {
+	r.t.Helper()
+	for name, content := range files {
+		must(r.t, os.WriteFile(r.place(name), []byte(content), 0o644))
+	}
+	r.Git("add", "--all")
+	r.Git("commit", "--allow-empty", "--message", message)
+	return r.Git("rev-parse", "HEAD")
+}
+
+// Link makes a symbolic link, for the next commit.
+func (r *Repository) Link(name, target string) {
+	r.t.Helper()
+	must(r.t, os.Symlink(target, r.place(name)))
+}
+
+func (r *Repository) place(name string) string {
+	file := filepath.Join(r.Dir, name)
+	must(r.t, os.MkdirAll(filepath.Dir(file), 0o755))
+	return file
+}
+
+// OverHTTP serves the repository with git's own backend, and returns its address.
+func (r *Repository) OverHTTP(o Options) (string, *Server) {
+	r.t.Helper()
+	git, err := exec.LookPath("git")
+	must(r.t, err)
+	root := "GIT_PROJECT_ROOT=" + filepath.Dir(filepath.Dir(r.Dir))
+	s := Serve(r.t, o, &cgi.Handler{
+		Path: git, Args: []string{"http-backend"}, Stderr: io.Discard,
+		Env: append([]string{root, "GIT_HTTP_EXPORT_ALL=1"}, gitEnvironment...),
+	})
+	return s.URL + "/team/repo.git", s
+}
+
+// SSHAccess is all that a client needs to reach a repository over SSH.
+type SSHAccess struct{ URL, Key, KnownHosts string }
+
+// OverSSH serves the repository to the holder of one key.
+func (r *Repository) OverSSH() SSHAccess {
+	r.t.Helper()
+	_, host := newKey(r.t)
+	key, user := newKey(r.t)
+	listener, err := new(net.ListenConfig).Listen(r.t.Context(), "tcp", "127.0.0.1:0")
+	must(r.t, err)
+	server := &gliderssh.Server{
+		HostSigners: []gliderssh.Signer{host},
+		PublicKeyHandler: func(_ gliderssh.Context, offered gliderssh.PublicKey) bool {
+			return gliderssh.KeysEqual(offered, user.PublicKey())
+		},
+		Handler: r.uploadPack,
+	}
+	go func() { _ = server.Serve(listener) }()
+	r.t.Cleanup(func() { _ = server.Close() })
+	address := listener.Addr().String()
+	return SSHAccess{URL: "ssh://git@" + address + "/team/repo.git", Key: key, KnownHosts: knownhosts.Line([]string{address}, host.PublicKey())}
+}
+
+func (r *Repository) uploadPack(s gliderssh.Session) {
+	if s.RawCommand() != "git-upload-pack '/team/repo.git'" {
+		_, _ = io.WriteString(s.Stderr(), "no such repository\n")
+		_ = s.Exit(128)
+		return
+	}
+	cmd := exec.CommandContext(s.Context(), "git", "upload-pack", r.Dir)
+	cmd.Env, cmd.Stdout, cmd.Stderr = gitEnvironment, s, s.Stderr()
+	if stdin, err := cmd.StdinPipe(); err == nil {
+		go func() { _, _ = io.Copy(stdin, s) }()
+	}
+	_ = cmd.Run() // the client gets the exit code
+	_ = s.Exit(cmd.ProcessState.ExitCode())
+}
+
+func newKey(t testing.TB) (string, ssh.Signer) {
+	_, key, err := ed25519.GenerateKey(nil)
+	must(t, err)
+	block, err := ssh.MarshalPrivateKey(key, "")
+	must(t, err)
+	signer, err := ssh.NewSignerFromKey(key)
+	must(t, err)
+	return string(pem.EncodeToMemory(block)), signer
+}
