@@ -68,7 +68,7 @@ func TestAChartThatHasNotMovedIsNotDownloaded(t *testing.T) {
 		registry.Push(t, chart)
 	}
 	publish("1.0.0")
-	marks := map[string]Mark{}
+	marks := map[string]fleet.Mark{}
 	for _, address := range []string{repository.URL, registry.Repository} {
 		marks[address] = fetch(t, &Fetcher{}, helmSource(address, "1.x")).Mark
 	}
@@ -138,7 +138,7 @@ func TestAChartInGitGetsItsDependencies(t *testing.T) {
 	credential.Host = repository.URL
 	f := &Fetcher{Logins: LoginsFor(src, map[string]*fleet.Credential{"charts": {Spec: credential}})}
 
-	got, err := f.Fetch(t.Context(), src, Uses{ValuesFiles: []string{"../envs/prod.yaml"}}, Mark{})
+	got, err := f.Fetch(t.Context(), src, Uses{ValuesFiles: []string{"../envs/prod.yaml"}}, fleet.Mark{})
 	if err != nil {
 		t.Fatal(err)
 	}

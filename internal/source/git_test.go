@@ -166,7 +166,7 @@ func TestAHostThatNeverAnswersIsGivenUp(t *testing.T) {
 	for _, scheme := range []string{"ssh://", "http://"} {
 		src := gitSource(scheme+silent.Addr().String()+"/repo.git", "")
 		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-		_, err := withCredential(src, fleet.CredentialSpec{SSHKey: fleet.Secret{Value: key}}).Fetch(ctx, src, Uses{}, Mark{})
+		_, err := withCredential(src, fleet.CredentialSpec{SSHKey: fleet.Secret{Value: key}}).Fetch(ctx, src, Uses{}, fleet.Mark{})
 		cancel()
 		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("%s: got %v", scheme, err)
@@ -203,7 +203,7 @@ transformers: [transformer.yaml]
 	repo, url := served(t, used)
 	repo.Commit("Unrelated", files{"README.md": "x", "base/objects/unlisted.yaml": "x", "overlays/dev/kustomization.yaml": "x"})
 
-	got, err := new(Fetcher).Fetch(t.Context(), gitSource(url, "./overlays/prod/"), Uses{Paths: []string{"overlays/canary"}}, Mark{})
+	got, err := new(Fetcher).Fetch(t.Context(), gitSource(url, "./overlays/prod/"), Uses{Paths: []string{"overlays/canary"}}, fleet.Mark{})
 	if err != nil {
 		t.Fatal(err)
 	}

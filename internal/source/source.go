@@ -59,31 +59,23 @@ func UsesOf(r fleet.Rendering) Uses {
 	return uses
 }
 
-// A Mark is what a fetch saw upstream. With it, the next one can tell that nothing moved without a download.
-type Mark struct {
-	// Asked is a digest of what was asked for. The rest counts only while that stays the same.
-	Asked    string `json:"asked,omitempty"`
-	Revision string `json:"revision,omitempty"`
-	ETag     string `json:"etag,omitempty"`
-}
-
 // Fetched is a source at one moment.
 type Fetched struct {
 	Snapshot fleet.Snapshot
 	Origin   fleet.Origin
-	Mark     Mark
+	Mark     fleet.Mark
 }
 
 // Fetch returns the files of src that the application uses. If src has not moved since
 // the mark, which may be zero, it returns ErrUnchanged and only a new mark.
-func (f *Fetcher) Fetch(ctx context.Context, src fleet.Source, uses Uses, since Mark) (Fetched, error) {
+func (f *Fetcher) Fetch(ctx context.Context, src fleet.Source, uses Uses, since fleet.Mark) (Fetched, error) {
 	question, err := json.Marshal([]any{src, uses})
 	if err != nil {
 		return Fetched{}, err
 	}
 	fetched := Fetched{Mark: since}
 	if asked := fmt.Sprintf("%x", sha256.Sum256(question)); since.Asked != asked {
-		fetched.Mark = Mark{Asked: asked}
+		fetched.Mark = fleet.Mark{Asked: asked}
 	}
 	err = f.run(ctx, func(ctx context.Context, s *session) error {
 		var err error

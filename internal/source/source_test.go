@@ -23,7 +23,7 @@ func chartYAML(name string, more ...string) string {
 
 func fetch(t *testing.T, f *Fetcher, src fleet.Source) Fetched {
 	t.Helper()
-	fetched, err := f.Fetch(t.Context(), src, Uses{}, Mark{})
+	fetched, err := f.Fetch(t.Context(), src, Uses{}, fleet.Mark{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,7 +36,7 @@ func fetch(t *testing.T, f *Fetcher, src fleet.Source) Fetched {
 // refused wants the fetch to fail with all of the words, and returns its message.
 func refused(t *testing.T, f *Fetcher, src fleet.Source, words ...string) string {
 	t.Helper()
-	_, err := f.Fetch(t.Context(), src, Uses{}, Mark{})
+	_, err := f.Fetch(t.Context(), src, Uses{}, fleet.Mark{})
 	wantError(t, err, words...)
 	return err.Error()
 }

@@ -1,0 +1,73 @@
+package store
+
+import (
+	"context"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+const (
+	versionColumns = "application, name, digest, origin, images, created_by, created_at, rejection"
+	versionsOf     = "SELECT " + versionColumns + " FROM versions WHERE application = $1"
+)
+
+func scanVersion(row scanner) (v fleet.Version, err error) {
+	err = row.Scan(&v.Application, &v.Name, &v.Digest, asJSON(&v.Origin), asJSON(&v.Images), &v.CreatedBy, asTime(&v.CreatedAt), asJSON(&v.Rejection))
+	return v, err
+}
+
+// Versions returns an application's versions, newest first.
+func (tx *Tx) Versions(ctx context.Context, application string) ([]fleet.Version, error) {
+	return list(ctx, tx, scanVersion, versionsOf+" ORDER BY created_at DESC", application)
+}
+
+// Version returns one version, or an ErrNotFound.
+func (tx *Tx) Version(ctx context.Context, application, name string) (fleet.Version, error) {
+	v, err := scanVersion(tx.row(ctx, versionsOf+" AND name = $2", application, name))
+	if isNoRows(err) {
+		return v, tx.noSuchVersion(ctx, application, name)
+	}
+	return v, err
+}
+
+// LatestVersion returns an application's newest version, rejected or not, if it has any.
+func (tx *Tx) LatestVersion(ctx context.Context, application string) (v fleet.Version, found bool, err error) {
+	v, err = scanVersion(tx.row(ctx, versionsOf+" ORDER BY created_at DESC LIMIT 1", application))
+	if isNoRows(err) {
+		return v, false, nil
+	}
+	return v, err == nil, err
+}
+
+// VersionContent returns a version's files and configuration, or an ErrNotFound.
+func (tx *Tx) VersionContent(ctx context.Context, application, name string) (content fleet.Content, err error) {
+	err = tx.row(ctx, "SELECT content_sealed FROM versions WHERE application = $1 AND name = $2", application, name).Scan(tx.sealed(&content))
+	if isNoRows(err) {
+		return content, tx.noSuchVersion(ctx, application, name)
+	}
+	return content, err
+}
+
+func (tx *Tx) noSuchVersion(ctx context.Context, application, name string) error {
+	names, err := list(ctx, tx, scanValue[string], "SELECT name FROM versions WHERE application = $1 ORDER BY created_at DESC", application)
+	if err != nil {
+		return err
+	}
+	return fleet.NotFound(application+" version", name, names)
+}
+
+// AddVersion stores a new version.
+func (tx *Tx) AddVersion(ctx context.Context, v fleet.Version, content fleet.Content) error {
+	return tx.exec(ctx, "INSERT INTO versions ("+versionColumns+", content_sealed) VALUES ($1, $2, $3, $4, $5, $6, $7, NULL, $8)",
+		v.Application, v.Name, v.Digest, asJSON(&v.Origin), asJSON(&v.Images), v.CreatedBy, asTime(&v.CreatedAt), tx.sealed(&content))
+}
+
+// RejectVersion records a version's rejection.
+func (tx *Tx) RejectVersion(ctx context.Context, application, name string, rejection fleet.Rejection) error {
+	return tx.exec(ctx, "UPDATE versions SET rejection = $3 WHERE application = $1 AND name = $2", application, name, asJSON(&rejection))
+}
+
+// DeleteVersions forgets every version of an application.
+func (tx *Tx) DeleteVersions(ctx context.Context, application string) error {
+	return tx.exec(ctx, "DELETE FROM versions WHERE application = $1", application)
+}
