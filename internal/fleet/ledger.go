@@ -1,0 +1,59 @@
+package fleet
+
+import "time"
+
+// A Ledger is the stored state from which one application's rollouts are planned.
+type Ledger struct {
+	Counters Counters
+	// Releases are all of them, oldest first.
+	Releases []Release
+	// Rollouts are those that have not ended or still have a step running, oldest first. Targets are theirs, by number.
+	Rollouts      []Rollout
+	Targets       map[int64][]Target
+	Installations []InstallationState
+	Steps         []Step
+}
+
+// Counters holds the last number given to each of an application's numbered things.
+type Counters struct {
+	Release int64 `json:"release"`
+	Rollout int64 `json:"rollout"`
+	Step    int64 `json:"step"`
+	Event   int64 `json:"event"`
+}
+
+// Decisions are the changes that one round of planning makes to a Ledger. They are stored together or not at all.
+type Decisions struct {
+	Counters      Counters
+	Releases      []Release
+	Rollouts      []Rollout
+	Targets       map[int64][]Target
+	Installations []InstallationState
+	// Uninstalled names environments whose installation is gone.
+	Uninstalled []string
+	Events      []Event
+
+	// Start are the steps to run. Recall and Finish are the numbers of steps to interrupt, and to forget.
+	Start  []Step
+	Recall []int64
+	Finish []int64
+
+	// Outages are clusters newly found unreachable.
+	Outages []Outage
+	Notices []Notice
+	// Wake is when to plan again if nothing else happens. Zero is never.
+	Wake time.Time
+}
+
+// An Outage is a cluster that a step could not reach, and that has not answered since.
+type Outage struct {
+	Cluster string    `json:"cluster"`
+	Since   time.Time `json:"since"`
+	Message string    `json:"message"`
+}
+
+// A Notice is a change in a rollout that people may want to be told of.
+type Notice struct {
+	Event   NotifierEvent
+	Rollout Rollout
+}

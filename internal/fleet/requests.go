@@ -1,0 +1,133 @@
+package fleet
+
+// ReleaseRequest asks for a release on a channel.
+type ReleaseRequest struct {
+	Cause   Cause  `json:"cause" enum:"published,promoted,rollback"`
+	Channel string `json:"channel"`
+	// Version is needed to publish. Without it, a promotion takes the feeding channel's
+	// current release, and a rollback the last good release before the current one.
+	Version string `json:"version,omitempty"`
+	Skip    Skip   `json:"skip,omitzero"`
+	// IfLatest refuses the request unless this is the number of the channel's latest release, or 0 for none.
+	IfLatest *int64 `json:"ifLatest,omitempty"`
+}
+
+// A Scope chooses among an application's environments. Empty, it is all of them.
+type Scope struct {
+	Environments []string `json:"environments,omitempty"`
+	Clusters     []string `json:"clusters,omitempty"`
+}
+
+// All reports whether the scope names nothing.
+func (s Scope) All() bool { return len(s.Environments)+len(s.Clusters) == 0 }
+
+// DeployRequest asks for an application in some environments.
+type DeployRequest struct {
+	Scope
+	// Channel becomes the one that the named environments follow for this application.
+	Channel string `json:"channel,omitempty"`
+	// Version without a channel pins the environments, apart from those with manual updates.
+	Version string `json:"version,omitempty"`
+	Skip    Skip   `json:"skip,omitzero"`
+	// IfVersion refuses the request if it would deploy any other version.
+	IfVersion string `json:"ifVersion,omitempty"`
+}
+
+// RolloutRequest asks something of a rollout.
+type RolloutRequest struct {
+	Action RolloutAction `json:"action" enum:"pause,resume,approve,retry,abort"`
+	// Channel and Number choose the rollout. Without a number it is the one in progress, or for a retry the latest.
+	Channel string `json:"channel,omitempty"`
+	Number  int64  `json:"number,omitempty"`
+	// IfVersion and IfWave refuse the request unless the rollout is of this version, and at the wave of this name.
+	IfVersion string `json:"ifVersion,omitempty"`
+	IfWave    string `json:"ifWave,omitempty"`
+	// Skip may come with resume and retry. Its reason is kept for every action.
+	Skip Skip `json:"skip,omitzero"`
+}
+
+// A RolloutAction is something that a person can do to a rollout.
+type RolloutAction string
+
+// The actions on a rollout.
+const (
+	RolloutPause   RolloutAction = "pause"
+	RolloutResume  RolloutAction = "resume"
+	RolloutApprove RolloutAction = "approve"
+	RolloutRetry   RolloutAction = "retry"
+	RolloutAbort   RolloutAction = "abort"
+)
+
+// InstallationRequest asks something of an application's installations.
+type InstallationRequest struct {
+	Action InstallationAction `json:"action" enum:"pin,unpin,suspend,resume,uninstall"`
+	Scope
+	// Version is the one to pin. Without it, each is pinned to what it runs.
+	Version string `json:"version,omitempty"`
+	// DeleteData lets an uninstall delete claims and volumes.
+	DeleteData bool `json:"deleteData,omitempty"`
+	// Skip goes to the rollouts that the request starts. Its reason is kept for every action.
+	Skip Skip `json:"skip,omitzero"`
+	// IfRunning refuses the request unless each installation runs this version.
+	IfRunning string `json:"ifRunning,omitempty"`
+}
+
+// An InstallationAction is something that a person can do to an installation.
+type InstallationAction string
+
+// The actions on an installation.
+const (
+	InstallationPin       InstallationAction = "pin"
+	InstallationUnpin     InstallationAction = "unpin"
+	InstallationSuspend   InstallationAction = "suspend"
+	InstallationResume    InstallationAction = "resume"
+	InstallationUninstall InstallationAction = "uninstall"
+)
+
+// Started is the answer to a request about installations: those that it reached, and the rollouts that carry it out.
+type Started struct {
+	Installations []InstallationStatus `json:"installations"`
+	Rollouts      []Rollout            `json:"rollouts"`
+}
+
+// DiffRequest asks what a version would change in some environments.
+type DiffRequest struct {
+	Scope
+	// Channel keeps only the environments on it.
+	Channel string `json:"channel,omitempty"`
+	// Version is by default the newest release on each environment's channel, or its pin.
+	Version string `json:"version,omitempty"`
+}
+
+// A Preview is what a release or a version would change, and where. Making one writes nothing.
+type Preview struct {
+	// Version is the one that the request comes to, if that is the same everywhere.
+	Version string `json:"version,omitempty"`
+	// Latest is the number of the channel's latest release, for a ReleaseRequest's IfLatest.
+	Latest       int64                `json:"latest"`
+	Environments []EnvironmentPreview `json:"environments"`
+}
+
+// An EnvironmentPreview is one environment's part of a Preview.
+type EnvironmentPreview struct {
+	Environment string `json:"environment"`
+	Cluster     string `json:"cluster"`
+	Wave        string `json:"wave,omitempty"`
+	From        string `json:"from,omitempty"`
+	To          string `json:"to,omitempty"`
+	// Skipped says why it would be left as it is, and Refused why it fails its preflight.
+	Skipped  string         `json:"skipped,omitempty"`
+	Refused  string         `json:"refused,omitempty"`
+	Warnings []string       `json:"warnings,omitempty"`
+	Changes  []ObjectChange `json:"changes,omitempty"`
+}
+
+// An ObjectChange is what would happen to one object.
+type ObjectChange struct {
+	// Object reads like "Deployment shop/web".
+	Object string `json:"object"`
+	Action string `json:"action"`
+	Note   string `json:"note,omitempty"`
+	// Diff is a unified diff, with Secret values masked.
+	Diff string `json:"diff,omitempty"`
+}

@@ -1,0 +1,228 @@
+package fleet
+
+import "time"
+
+// A Rollout is the process that takes one version to environments of one channel.
+type Rollout struct {
+	Application string `json:"application"`
+	// Number counts an application's rollouts, across its channels.
+	Number  int64       `json:"number"`
+	Channel string      `json:"channel"`
+	Kind    RolloutKind `json:"kind" enum:"release,rollback,reconfigure,catch-up,deploy,uninstall"`
+	// Version is absent in an uninstall.
+	Version string `json:"version,omitempty"`
+	// Release is the number of the release that it carries out or catches up with, if any.
+	Release int64 `json:"release,omitempty"`
+	// After is the number of a release on another channel that has to succeed first.
+	After int64 `json:"after,omitempty"`
+	// DeleteData lets an uninstall delete claims and volumes.
+	DeleteData bool `json:"deleteData,omitempty"`
+
+	CreatedBy string    `json:"createdBy"`
+	CreatedAt time.Time `json:"createdAt"`
+	StartedAt time.Time `json:"startedAt,omitzero"`
+	EndedAt   time.Time `json:"endedAt,omitzero"`
+
+	Standing
+
+	// Strategy is the channel's as it was when the rollout began.
+	Strategy Strategy    `json:"strategy"`
+	Skip     Skip        `json:"skip,omitzero"`
+	Waves    []WaveState `json:"waves,omitempty"`
+	// Wave is the index of the wave in progress. Those before it are done.
+	Wave     int    `json:"wave"`
+	Tally    Tally  `json:"tally"`
+	PausedBy string `json:"pausedBy,omitempty"`
+	// Failure is the cause, once the rollout has more failures than it allows.
+	Failure string `json:"failure,omitempty"`
+	// Remains says that a rollout which did not succeed has left changes behind.
+	Remains bool `json:"remains,omitempty"`
+}
+
+// Standing answers what a rollout is doing or waiting for, since when, and what moves it on.
+type Standing struct {
+	State RolloutState `json:"state" enum:"pending,checking,running,waiting,paused,rolling-back,succeeded,refused,failed,rolled-back,superseded,aborted"`
+	// Gate is set while the state is pending or waiting.
+	Gate   Gate      `json:"gate,omitempty"`
+	Reason string    `json:"reason"`
+	Since  time.Time `json:"since"`
+	// Until is when the gate opens by itself, if that is known.
+	Until time.Time `json:"until,omitzero"`
+	// Next is a command that moves the rollout on.
+	Next string `json:"next,omitempty"`
+}
+
+// A RolloutKind says what a rollout is for.
+type RolloutKind string
+
+// The kinds of rollout.
+const (
+	// RolloutRelease takes a release to its whole channel.
+	RolloutRelease RolloutKind = "release"
+	// RolloutRollback takes a whole channel back to an earlier release's version, past every gate.
+	RolloutRollback RolloutKind = "rollback"
+	// RolloutReconfigure renders what runs again, where vars or labels have changed.
+	RolloutReconfigure RolloutKind = "reconfigure"
+	// RolloutCatchUp gives environments that were new, offline or held a release that has already succeeded.
+	RolloutCatchUp RolloutKind = "catch-up"
+	// RolloutDeploy gives chosen environments a version.
+	RolloutDeploy RolloutKind = "deploy"
+	// RolloutUninstall removes the application from chosen environments.
+	RolloutUninstall RolloutKind = "uninstall"
+)
+
+// Queues reports whether rollouts of this kind take turns: a channel runs one of them at a time.
+// The others serve particular environments, and run beside it.
+func (k RolloutKind) Queues() bool {
+	return k == RolloutRelease || k == RolloutRollback || k == RolloutReconfigure
+}
+
+// A RolloutState is where a rollout stands.
+type RolloutState string
+
+// The states of a rollout. From Succeeded on, they are final.
+const (
+	Pending     RolloutState = "pending"
+	Checking    RolloutState = "checking"
+	Running     RolloutState = "running"
+	Waiting     RolloutState = "waiting"
+	Paused      RolloutState = "paused"
+	RollingBack RolloutState = "rolling-back"
+
+	Succeeded  RolloutState = "succeeded"
+	Refused    RolloutState = "refused"
+	Failed     RolloutState = "failed"
+	RolledBack RolloutState = "rolled-back"
+	Superseded RolloutState = "superseded"
+	Aborted    RolloutState = "aborted"
+)
+
+// Ended reports whether the state is final.
+func (s RolloutState) Ended() bool {
+	switch s {
+	case Succeeded, Refused, Failed, RolledBack, Superseded, Aborted:
+		return true
+	}
+	return false
+}
+
+// WaveState is how far one wave of a rollout has come.
+type WaveState struct {
+	Wave
+	Tally      Tally     `json:"tally"`
+	ApprovedBy string    `json:"approvedBy,omitempty"`
+	SoakUntil  time.Time `json:"soakUntil,omitzero"`
+	// MeasuredAt is when the checks were last asked, and NoData is why they then gave no answer.
+	MeasuredAt time.Time `json:"measuredAt,omitzero"`
+	NoData     string    `json:"noData,omitempty"`
+	DoneAt     time.Time `json:"doneAt,omitzero"`
+}
+
+// A Tally counts targets by how they stand. Those in no other count have not started.
+type Tally struct {
+	Total int `json:"total"`
+	// Changing are being applied or rolled back.
+	Changing  int `json:"changing,omitempty"`
+	Succeeded int `json:"succeeded,omitempty"`
+	// Failed includes those refused.
+	Failed     int `json:"failed,omitempty"`
+	RolledBack int `json:"rolledBack,omitempty"`
+	Skipped    int `json:"skipped,omitempty"`
+	Offline    int `json:"offline,omitempty"`
+}
+
+// Add counts one target.
+func (t *Tally) Add(state TargetState) {
+	t.Total++
+	switch state {
+	case TargetApplying, TargetRollingBack:
+		t.Changing++
+	case TargetSucceeded:
+		t.Succeeded++
+	case TargetFailed, TargetRefused:
+		t.Failed++
+	case TargetRolledBack:
+		t.RolledBack++
+	case TargetSkipped:
+		t.Skipped++
+	case TargetOffline:
+		t.Offline++
+	}
+}
+
+// A Target is one environment's part in a rollout.
+type Target struct {
+	Environment string `json:"environment"`
+	Cluster     string `json:"cluster"`
+	// Wave is an index into the rollout's waves.
+	Wave  int         `json:"wave"`
+	State TargetState `json:"state" enum:"pending,checking,checked,applying,succeeded,failed,refused,skipped,offline,rolling-back,rolled-back"`
+	// Message is the cause of the state. While a step runs, it is what that step waits for or is troubled by.
+	Message  string    `json:"message,omitempty"`
+	Since    time.Time `json:"since"`
+	Warnings []string  `json:"warnings,omitempty"`
+	// Logs are the last lines of a container that failed.
+	Logs []string `json:"logs,omitempty"`
+	// Changes is how many objects the preflight found to write or delete.
+	Changes int `json:"changes,omitempty"`
+
+	// Asked says that someone deployed to this environment, so manual updates do not hold it back.
+	Asked bool `json:"asked,omitempty"`
+	// Inputs is the environment's fingerprint when it was last sent to be checked.
+	Inputs string `json:"inputs,omitempty"`
+	// Touched says that the rollout may have written here. Remains says that what it wrote is still there.
+	Touched bool `json:"touched,omitempty"`
+	Remains bool `json:"remains,omitempty"`
+	// Kept is why a rollback left that there.
+	Kept string `json:"kept,omitempty"`
+	// Adopted says that the write took over objects which were there before the set was.
+	Adopted bool `json:"adopted,omitempty"`
+	// Place is where the rollout writes, and Before is what ran until then.
+	Place  Place    `json:"place,omitzero"`
+	Before Deployed `json:"before,omitzero"`
+	// Base is the revision that the set in Place had before, or 0 if there was no such set.
+	Base int `json:"base,omitempty"`
+	// VerifiedAt is when its health was last asked for during a soak.
+	VerifiedAt     time.Time `json:"verifiedAt,omitzero"`
+	UnhealthySince time.Time `json:"unhealthySince,omitzero"`
+}
+
+// A TargetState is where one environment stands in a rollout.
+type TargetState string
+
+// The states of a target.
+const (
+	TargetPending     TargetState = "pending"
+	TargetChecking    TargetState = "checking"
+	TargetChecked     TargetState = "checked"
+	TargetApplying    TargetState = "applying"
+	TargetSucceeded   TargetState = "succeeded"
+	TargetFailed      TargetState = "failed"
+	TargetRefused     TargetState = "refused"
+	TargetSkipped     TargetState = "skipped"
+	TargetOffline     TargetState = "offline"
+	TargetRollingBack TargetState = "rolling-back"
+	TargetRolledBack  TargetState = "rolled-back"
+)
+
+// An Event is one line of a rollout's timeline.
+type Event struct {
+	// Number counts an application's events.
+	Number  int64     `json:"number"`
+	Rollout int64     `json:"rollout"`
+	At      time.Time `json:"at"`
+	// Environment is absent in an event of the rollout as a whole.
+	Environment string `json:"environment,omitempty"`
+	// State is the RolloutState or TargetState that was entered, or what someone did: "approved", "resumed".
+	State   string `json:"state"`
+	Message string `json:"message,omitempty"`
+}
+
+// RolloutStatus is a rollout with its targets and its timeline.
+type RolloutStatus struct {
+	Rollout
+	Targets  []Target `json:"targets"`
+	Timeline []Event  `json:"timeline"`
+	// Others are the application's other rollouts on the channel that have not ended.
+	Others []Rollout `json:"others,omitempty"`
+}
