@@ -57,7 +57,7 @@ type collector struct {
 }
 
 func (c *collector) fail(at Source, format string, args ...any) {
-	c.faults = append(c.faults, fmt.Errorf("%s: %s", at, fmt.Sprintf(format, args...)))
+	c.faults = append(c.faults, &yamldoc.Error{File: at.File, Line: at.Line, Message: fmt.Sprintf(format, args...)})
 }
 
 func (c *collector) add(doc yamldoc.Document) {

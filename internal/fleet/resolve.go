@@ -21,7 +21,9 @@ import (
 // Resolved is a version's content as one environment sees it: overrides applied, and variables filled in.
 type Resolved struct {
 	// Snapshot has the path that this environment renders.
-	Snapshot    Snapshot
+	Snapshot Snapshot
+	// Exclude lists the paths of overrides that lie inside that path. They are no part of a plain folder.
+	Exclude     []string
 	Namespace   string
 	ReleaseName string
 	// A chart's own values give way to ValuesFiles, those to ValuesFrom, and those to Values.
@@ -56,6 +58,12 @@ func (c Content) For(application string, env *Environment, labels map[string]str
 		values, patches = MergeValues(values, o.Values), append(patches, o.Patches...)
 		if o.Path != "" {
 			r.Snapshot.Path = path.Join(c.Snapshot.Base, o.Path)
+		}
+	}
+	for _, o := range c.Rendering.Overrides {
+		other := path.Join(c.Snapshot.Base, o.Path)
+		if o.Path != "" && other != r.Snapshot.Path && (r.Snapshot.Path == "." || strings.HasPrefix(other, r.Snapshot.Path+"/")) {
+			r.Exclude = append(r.Exclude, other)
 		}
 	}
 	// After the merge, so that an override can replace a value whose variable its environments lack.

@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"fairway.dev/fairway/apply"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/render"
+	"fairway.dev/fairway/internal/source"
+	"fairway.dev/fairway/manifest"
+)
+
+// inputFlags are the flags that say which objects a direct command is about.
+type inputFlags struct {
+	files         []string
+	recursive     bool
+	kustomization string
+	chart         source.ChartRef
+	releaseName   string
+	values        valueFlags
+	images        []string
+
+	cmd *cobra.Command
+}
+
+// chartFlags mean nothing without --chart.
+var chartFlags = []string{
+	"repo", "chart-version", "plain-http", "release-name", "kube-version", "api-versions",
+	"values", "set", "set-string", "set-json", "set-file", "set-literal",
+}
+
+func (f *inputFlags) register(cmd *cobra.Command) {
+	f.cmd = cmd
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a YAML or JSON `file`, a folder of them, or - for standard input; repeats")
+	flags.BoolVarP(&f.recursive, "recursive", "R", false, "also read the folders inside those of -f")
+	flags.StringVarP(&f.kustomization, "kustomize", "k", "", "a `folder` with a kustomization")
+	flags.StringVar(&f.chart.Name, "chart", "", "a Helm `chart`: a folder, an archive, NAME with --repo, REPO/NAME or oci://…")
+	flags.StringVar(&f.chart.Repository, "repo", "", "the `URL` of the chart's repository")
+	flags.StringVar(&f.chart.Version, "chart-version", "", "the chart's `version`, or a range (default: the newest)")
+	flags.BoolVar(&f.chart.PlainHTTP, "plain-http", false, "reach the chart's registry without TLS")
+	flags.StringVar(&f.releaseName, "release-name", "", "the release `name` that the chart sees (default: the set's)")
+	f.values.register(cmd)
+	flags.StringArrayVar(&f.images, "image", nil, "give containers another image, as `NAME[=NEW]:TAG`; repeats")
+	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json") // these fail only for an unknown flag
+	_ = cmd.MarkFlagDirname("kustomize")
+}
+
+func (f *inputFlags) check() error {
+	given := slices.DeleteFunc([]bool{len(f.files) > 0, f.kustomization != "", f.chart.Name != ""}, func(set bool) bool { return !set })
+	switch {
+	case len(given) == 0:
+		return usageErrorf("no input: give -f, -k or --chart")
+	case len(given) > 1:
+		return usageErrorf("give only one of -f, -k and --chart")
+	case f.recursive && len(f.files) == 0:
+		return usageErrorf("-R goes with -f")
+	}
+	for _, name := range chartFlags {
+		if f.chart.Name == "" && f.cmd.Flags().Changed(name) {
+			return usageErrorf("--%s goes with --chart", name)
+		}
+	}
+	for _, image := range f.images {
+		if _, err := render.ParseImage(image); err != nil {
+			return usageError{err}
+		}
+	}
+	return nil
+}
+
+// An input is what the flags name, read once. A chart still has to be rendered for each cluster.
+type input struct {
+	objects []manifest.Object
+	chart   *render.Input
+}
+
+// load reads or fetches the input. Its errors carry their exit code.
+func (f *inputFlags) load(ctx context.Context, con *console) (in input, err error) {
+	if err := f.check(); err != nil {
+		return in, err
+	}
+	switch {
+	case f.chart.Name != "":
+		in.chart, err = f.loadChart(ctx, con)
+	case f.kustomization != "":
+		in.objects, err = f.loadKustomization(ctx)
+	default:
+		in.objects, err = f.loadFiles(ctx, con)
+	}
+	if _, wrong := errors.AsType[usageError](err); wrong {
+		return in, err
+	}
+	return in, exitRefused.because(err)
+}
+
+func (f *inputFlags) loadFiles(ctx context.Context, con *console) ([]manifest.Object, error) {
+	for _, file := range f.files {
+		if strings.HasPrefix(file, "http://") || strings.HasPrefix(file, "https://") {
+			return nil, usageErrorf("-f does not take a URL; download the file, or pipe it to -f -")
+		}
+	}
+	objects, err := manifest.ReadFiles(ctx, f.files, manifest.ReadOptions{Recursive: f.recursive, Stdin: con.in})
+	if err != nil {
+		return nil, err
+	}
+	return objects, render.SetImages(objects, f.images)
+}
+
+func (f *inputFlags) loadKustomization(ctx context.Context) ([]manifest.Object, error) {
+	fetcher, err := source.ForUser()
+	if err != nil {
+		return nil, err
+	}
+	in := render.Input{Resolved: fleet.Resolved{Images: f.images}}
+	if in.Snapshot, in.Dir, err = fetcher.Read(ctx, f.kustomization); err != nil {
+		return nil, err
+	}
+	if !in.IsKustomization() {
+		return nil, wrongFlag(f.kustomization, "kustomization.yaml", in)
+	}
+	out, err := render.Local(ctx, in, render.Target{})
+	return out.Objects, err
+}
+
+func (f *inputFlags) loadChart(ctx context.Context, con *console) (*render.Input, error) {
+	values, err := f.values.merge(con)
+	if err != nil {
+		return nil, err
+	}
+	fetcher, err := source.ForUser()
+	if err != nil {
+		return nil, err
+	}
+	in := render.Input{Resolved: fleet.Resolved{ReleaseName: f.releaseName, Values: values, Images: f.images}}
+	switch name := f.chart.Name; {
+	case f.chart.Repository != "" || !isLocal(name):
+		in.Snapshot, err = fetcher.Chart(ctx, f.chart)
+	case f.chart.Version != "":
+		err = usageErrorf("--chart-version chooses a chart in a repository, and %s is on disk", name)
+	default:
+		in.Snapshot, in.Dir, err = fetcher.Read(ctx, name)
+	}
+	if err == nil && !in.IsChart() {
+		err = wrongFlag(f.chart.Name, "Chart.yaml", in)
+	}
+	return &in, err
+}
+
+// isLocal tells a path from REPO/NAME as Helm does: by its start, or because it exists.
+func isLocal(chart string) bool {
+	if strings.Contains(chart, "://") {
+		return false
+	}
+	_, err := os.Stat(chart)
+	return !errors.Is(err, fs.ErrNotExist) || strings.HasPrefix(chart, ".") || strings.HasPrefix(chart, "/") || strings.HasSuffix(chart, ".tgz")
+}
+
+func wrongFlag(path, missing string, in render.Input) error {
+	advice := "use -f for plain manifests"
+	if in.IsChart() {
+		advice = "it is a chart, so use --chart"
+	} else if in.IsKustomization() {
+		advice = "it is a kustomization, so use -k"
+	}
+	return errors.New(path + ": holds no " + missing + "; " + advice)
+}
+
+// render renders the chart for a set.
+func (in input) render(ctx context.Context, set apply.Set, target render.Target) (render.Output, error) {
+	chart := *in.chart
+	chart.ReleaseName, chart.Namespace = cmp.Or(chart.ReleaseName, set.Name), set.Namespace
+	out, err := render.Local(ctx, chart, target)
+	return out, exitRefused.because(err)
+}
+
+// objectsFor returns the objects for one cluster, and what to tell the user once they are applied.
+// For a chart it also completes opts.
+func (in input) objectsFor(ctx context.Context, cluster *apply.Cluster, config *rest.Config, set apply.Set, opts *apply.Options) (objects []manifest.Object, after string, err error) {
+	if in.chart == nil {
+		return in.objects, "", nil
+	}
+	summary, err := cluster.Summary(ctx, set)
+	if err != nil && !errors.Is(err, apply.ErrNotFound) {
+		return nil, "", err
+	}
+	current := summary.Current
+	out, err := in.render(ctx, set, render.Target{Config: config, Revision: current.Revision, InputDigest: current.InputDigest})
+	if err != nil {
+		return nil, "", err
+	}
+	opts.InputDigest, opts.Takeover = out.Digest, out.Takeover != nil
+	opts.Sensitive = slices.Concat(opts.Sensitive, out.Sensitive)
+	if out.Unchanged {
+		_, objects, err = cluster.Revision(ctx, set, current.Revision)
+		return objects, "", err
+	}
+	if notes := strings.TrimSpace(out.Notes); notes != "" {
+		after = "NOTES:\n" + notes + "\n\n"
+	}
+	return out.Objects, strings.TrimSpace(after + out.Takeover.Advice()), nil
+}

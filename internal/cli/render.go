@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v2"
+
+	"fairway.dev/fairway/apply"
+	"fairway.dev/fairway/internal/render"
+	"fairway.dev/fairway/manifest"
+)
+
+type renderOptions struct {
+	input  inputFlags
+	set    apply.Set
+	target render.Target
+}
+
+func newRenderCommand(con *console) *cobra.Command {
+	var o renderOptions
+	cmd := &cobra.Command{
+		Use:   "render SET (-f FILE | -k DIR | --chart CHART)",
+		Short: "Print the objects that an input yields",
+		Long: `Print the objects that an input yields, with the values of Secrets as they are.
+
+No cluster is needed or asked. A chart sees a first install, and its lookup finds nothing.`,
+		Example: `  fairway render shop -k deploy/prod --image shop:1.4.1
+  fairway render cache --chart ./redis --values prod.yaml -n shop`,
+		Args: takes("SET"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.set.Name = args[0]
+			return o.run(cmd.Context(), con)
+		},
+	}
+	o.input.register(cmd)
+	cmd.Flags().StringVarP(&o.set.Namespace, "namespace", "n", "", `the namespace that a chart sees (default "default")`)
+	cmd.Flags().StringVar(&o.target.KubeVersion, "kube-version", "", "the `version` of Kubernetes that a chart sees")
+	cmd.Flags().StringSliceVar(&o.target.APIVersions, "api-versions", nil, "`GROUP/VERSION`s that a chart sees, beside the built-in ones")
+	return cmd
+}
+
+func (o *renderOptions) run(ctx context.Context, con *console) error {
+	in, err := o.input.load(ctx, con)
+	if err != nil {
+		return err
+	}
+	objects := in.objects
+	if in.chart != nil {
+		o.set.Namespace = cmp.Or(o.set.Namespace, "default")
+		out, err := in.render(ctx, o.set, o.target)
+		if err != nil {
+			return err
+		}
+		objects = out.Objects
+	}
+	if objects, err = apply.Validate(objects); err != nil {
+		return exitRefused.because(err)
+	}
+	return con.printObjects(objects)
+}
+
+// printObjects writes what kubectl and fairway can read again: YAML documents, or a List in JSON.
+func (c *console) printObjects(objects []manifest.Object) error {
+	items := make([]map[string]any, len(objects))
+	for i, o := range objects {
+		items[i] = o.Object
+	}
+	if c.json() {
+		return c.printJSON(map[string]any{"apiVersion": "v1", "kind": "List", "items": items})
+	}
+	out := bufio.NewWriter(c.out)
+	for _, item := range items {
+		text, err := yaml.Marshal(item) // version 2 quotes what YAML 1.1 would misread
+		if err != nil {
+			return err
+		}
+		_, _ = out.WriteString("---\n") // Flush reports the error
+		_, _ = out.Write(text)
+	}
+	return out.Flush()
+}
+
+func newRenderWorkerCommand(con *console) *cobra.Command {
+	return &cobra.Command{
+		Use:    render.WorkerCommand,
+		Short:  "Render for the server that started this process",
+		Hidden: true,
+		Args:   takes(),
+		RunE:   func(cmd *cobra.Command, _ []string) error { return render.Serve(cmd.Context(), con.in, con.out) },
+	}
+}

@@ -1,0 +1,166 @@
+package render
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/yamldoc"
+)
+
+// A chartJob is what a chart sees, apart from its own files and lookup.
+type chartJob struct {
+	Name, Namespace string
+	Revision        int
+	Values          map[string]any
+	Capabilities    capabilities
+	// Later moves the chart's clock, to show which fields depend on it.
+	Later bool
+}
+
+// renderChart gathers what the chart may see of its target, and renders it unless nothing has changed.
+func renderChart(ctx context.Context, in Input, j job, target Target, run builder, out *Output) error {
+	if err := chartutil.ValidateReleaseName(in.ReleaseName); err != nil {
+		return fmt.Errorf("release name %q: use at most 53 lower-case letters, digits, dashes and dots", in.ReleaseName)
+	}
+	c, err := connect(ctx, target)
+	if err != nil {
+		return err
+	}
+	j.Chart = chartJob{Name: in.ReleaseName, Namespace: in.Namespace, Capabilities: c.capabilities}
+	if j.Chart.Values, err = chartValues(ctx, in, j, c, out); err != nil {
+		return err
+	}
+	if out.Digest, err = inputDigest(in, j.Chart); err != nil {
+		return err
+	}
+	if out.Unchanged = target.Revision > 0 && out.Digest == target.InputDigest; out.Unchanged {
+		return nil
+	}
+
+	helm, err := c.helmRelease(ctx, in.Namespace, in.ReleaseName)
+	if err != nil {
+		return err
+	}
+	// Counting on from Helm keeps the names that a chart makes of its revision distinct.
+	j.Chart.Revision = helm.revision + target.Revision + 1
+	b, err := run(ctx, j, c.lookup)
+	out.Sensitive = append(out.Sensitive, c.secretsSeen()...)
+	if err != nil {
+		return err
+	}
+	out.Objects, out.Notes = b.Objects, b.Notes
+	if helm.revision == 0 || target.Revision > 0 {
+		return nil
+	}
+	again := b
+	if b.Volatile {
+		j.Chart.Later = true
+		if again, err = run(ctx, j, c.lookup); err != nil {
+			return err
+		}
+	}
+	out.Takeover, err = helm.takeOver(b.Objects, again.Objects)
+	return err
+}
+
+// chartValues merges the layers of values that lie over the chart's own.
+func chartValues(ctx context.Context, in Input, j job, c *cluster, out *Output) (map[string]any, error) {
+	values := map[string]any{}
+	for _, name := range in.ValuesFiles {
+		data, ok := in.Snapshot.Files[name]
+		if !ok {
+			return nil, fmt.Errorf("valuesFiles: the source has no file %s", j.show(name))
+		}
+		layer, err := ParseValues(j.show(name), data)
+		if err != nil {
+			return nil, err
+		}
+		values = fleet.MergeValues(values, layer)
+	}
+	for _, from := range in.ValuesFrom {
+		layer, err := c.secretValues(ctx, in.Namespace, from)
+		if err != nil {
+			return nil, err
+		}
+		out.Sensitive = append(out.Sensitive, textsIn(layer)...)
+		values = fleet.MergeValues(values, layer)
+	}
+	return fleet.MergeValues(values, in.Values), nil
+}
+
+// ParseValues reads a file of chart values. As under Helm, its documents are merged, and numbers are floats.
+func ParseValues(name string, data []byte) (map[string]any, error) {
+	docs, err := yamldoc.ParseLenient(name, data)
+	if err != nil {
+		return nil, fleet.Errorf(fleet.ErrInvalid, "%v", err)
+	}
+	values := map[string]any{}
+	for _, doc := range docs {
+		layer, ok := withFloats(doc.Value).(map[string]any)
+		if !ok {
+			return nil, fleet.Errorf(fleet.ErrInvalid, "%s:%d: values must be a mapping", name, doc.Line)
+		}
+		values = fleet.MergeValues(values, layer)
+	}
+	return values, nil
+}
+
+func withFloats(value any) any {
+	switch value := value.(type) {
+	case int64:
+		return float64(value)
+	case []any:
+		for i, item := range value {
+			value[i] = withFloats(item)
+		}
+	case map[string]any:
+		for key, item := range value {
+			value[key] = withFloats(item)
+		}
+	}
+	return value
+}
+
+// inputDigest covers what should cause a new render. That leaves out what the
+// first render itself changes: the revision, what lookup finds, and the
+// chart's own APIs. It also leaves out patch releases of Kubernetes.
+func inputDigest(in Input, c chartJob) (string, error) {
+	var minor string
+	if v, err := version.ParseGeneric(c.Capabilities.KubeVersion); err == nil {
+		minor = fmt.Sprintf("%d.%d", v.Major(), v.Minor())
+	}
+	apis := apisOfInterest(in.Snapshot, c.Capabilities.APIVersions)
+	return digest(in.FilesDigest, in.Snapshot.Path, c.Name, c.Namespace, c.Values, in.Patches, in.Images, minor, apis)
+}
+
+// apisOfInterest returns the served API versions that a chart's templates
+// mention and that the chart does not define. An operator that arrives in the
+// cluster then changes the digests of only the charts that could ask for it.
+func apisOfInterest(s fleet.Snapshot, served []string) []string {
+	var templates, definitions [][]byte
+	for _, name := range slices.Sorted(maps.Keys(s.Files)) {
+		data := s.Files[name]
+		if strings.Contains("/"+path.Dir(name)+"/", "/templates/") && bytes.Contains(data, []byte("Capabilities")) {
+			templates = append(templates, data)
+		}
+		if bytes.Contains(data, []byte("kind: CustomResourceDefinition")) {
+			definitions = append(definitions, data)
+		}
+	}
+	holds := func(files [][]byte, text string) bool {
+		return slices.ContainsFunc(files, func(data []byte) bool { return bytes.Contains(data, []byte(text)) })
+	}
+	return slices.DeleteFunc(slices.Clone(served), func(api string) bool {
+		group, _, _ := strings.Cut(api, "/")
+		return !holds(templates, `"`+api+`"`) || holds(definitions, "group: "+group)
+	})
+}

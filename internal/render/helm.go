@@ -1,0 +1,251 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/Masterminds/sprig/v3"
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	"helm.sh/helm/v4/pkg/chart/loader/archive"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/internal/yamldoc"
+	"fairway.dev/fairway/manifest"
+)
+
+const maxRenderedSize = 64 << 20
+
+// buildChart takes the steps of "helm install", up to the point where that would write.
+func (j job) buildChart(ctx context.Context, lookup lookupFunc) (b build, err error) {
+	name := j.show(j.Snapshot.Path)
+	c, err := j.loadChart()
+	if err != nil {
+		return b, err
+	}
+	if err := chartutil.ProcessDependencies(c, j.Chart.Values); err != nil {
+		return b, fmt.Errorf("%s: %w", name, err)
+	}
+	if b.Objects, err = j.chartCRDs(c); err != nil {
+		return b, err
+	}
+	b.Loaded = true
+	caps, err := j.Chart.Capabilities.forHelm(b.Objects)
+	if err != nil {
+		return b, err
+	}
+	if want := c.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, caps.KubeVersion.String()) {
+		return b, fmt.Errorf("%s: the chart's kubeVersion is %s, and the cluster runs Kubernetes %s", name, want, caps.KubeVersion.Version)
+	}
+	release := common.ReleaseOptions{
+		Name: j.Chart.Name, Namespace: j.Chart.Namespace, Revision: j.Chart.Revision,
+		IsInstall: j.Chart.Revision == 1, IsUpgrade: j.Chart.Revision > 1,
+	}
+	const skipHelmsValidation = true // it follows references to any file and URL
+	top, err := commonutil.ToRenderValuesWithSchemaValidation(c, j.Chart.Values, release, caps, skipHelmsValidation)
+	if err != nil {
+		return b, fmt.Errorf("%s: %w", name, err)
+	}
+	values, err := top.Table("Values")
+	if err != nil {
+		return b, err
+	}
+	if err := j.checkSchemas(c, values, ""); err != nil {
+		return b, err
+	}
+
+	rendered, err := engine.Engine{CustomTemplateFuncs: j.templateFuncs(ctx, lookup, &b.Volatile)}.RenderWithContext(ctx, c, top)
+	if err != nil {
+		b.Loaded = !strings.HasPrefix(err.Error(), "parse error")
+		return b, errors.New(strings.ReplaceAll(err.Error(), c.Name()+"/templates/", j.showInChart(c.Name()+"/templates")+"/"))
+	}
+	b.Notes = rendered[path.Join(c.Name(), "templates", "NOTES.txt")]
+	objects, err := j.parseRendered(c, rendered)
+	b.Objects = append(b.Objects, objects...)
+	return b, err
+}
+
+func (j job) loadChart() (*chart.Chart, error) {
+	name := j.show(j.Snapshot.Path)
+	var files []*archive.BufferedFile
+	for _, file := range slices.Sorted(maps.Keys(j.Snapshot.Files)) {
+		if inner, ok := under(file, j.Snapshot.Path); ok {
+			files = append(files, &archive.BufferedFile{Name: inner, Data: bytes.TrimPrefix(j.Snapshot.Files[file], []byte("\uFEFF"))})
+		}
+	}
+	c, err := loader.LoadFiles(files)
+	if err != nil {
+		// Our own reader knows the line of a syntax error.
+		for _, file := range []string{"Chart.yaml", "values.yaml"} {
+			file = path.Join(j.Snapshot.Path, file)
+			if _, fault := ParseValues(j.show(file), j.Snapshot.Files[file]); fault != nil {
+				return nil, fault
+			}
+		}
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if c.Metadata.Type == "library" {
+		return nil, fmt.Errorf("%s: a library chart has no objects of its own; deploy a chart that depends on it", name)
+	}
+	for _, wanted := range c.Metadata.Dependencies {
+		if !slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == wanted.Name }) {
+			return nil, fmt.Errorf("%s: the dependency %s is not in charts/; run helm dependency build", name, wanted.Name)
+		}
+	}
+	return c, nil
+}
+
+// showInChart names a file that Helm calls CHART/templates/x.yaml.
+func (j job) showInChart(name string) string {
+	_, inner, _ := strings.Cut(name, "/")
+	return j.show(path.Join(j.Snapshot.Path, inner))
+}
+
+// chartCRDs reads the crds/ folders. Of two copies the first counts, since Helm skips a CRD that exists.
+func (j job) chartCRDs(c *chart.Chart) ([]manifest.Object, error) {
+	crds := c.CRDObjects()
+	slices.SortStableFunc(crds, func(a, b chart.CRD) int {
+		return cmp.Or(cmp.Compare(strings.Count(a.Filename, "/charts/"), strings.Count(b.Filename, "/charts/")), cmp.Compare(a.Filename, b.Filename))
+	})
+	var all []manifest.Object
+	var faults []error
+	seen := map[manifest.ID]bool{}
+	for _, crd := range crds {
+		objects, err := manifest.ParseLenient(j.showInChart(crd.Filename), crd.File.Data)
+		faults = append(faults, err)
+		for _, o := range objects {
+			if !seen[o.ID()] {
+				seen[o.ID()] = true
+				all = append(all, o)
+			}
+		}
+	}
+	return all, yamldoc.Join(faults...)
+}
+
+// forHelm adds the chart's CRDs to what a cluster serves, since Helm installs them before it asks.
+func (c capabilities) forHelm(crds []manifest.Object) (*common.Capabilities, error) {
+	caps := common.DefaultCapabilities.Copy()
+	if c.KubeVersion != "" {
+		version, err := common.ParseKubeVersion(c.KubeVersion)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not a version of Kubernetes, such as 1.35.0", c.KubeVersion)
+		}
+		caps.KubeVersion = *version
+	}
+	if !c.FromCluster {
+		caps.APIVersions = slices.Concat(caps.APIVersions, c.APIVersions)
+		return caps, nil
+	}
+	caps.APIVersions = slices.Clone(c.APIVersions)
+	for _, crd := range crds {
+		group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
+		kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
+		field, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+		versions, _ := field.([]any)
+		for _, item := range versions {
+			if version, _ := item.(map[string]any); version["served"] == true {
+				api := fmt.Sprintf("%s/%s", group, version["name"])
+				caps.APIVersions = append(caps.APIVersions, api, api+"/"+kind)
+			}
+		}
+	}
+	return caps, nil
+}
+
+var volatileFunc = regexp.MustCompile(`^(rand[A-Z].*|gen[A-Z].*|uuidv4|shuffle|htpasswd|bcrypt|encryptAES|ago)$`)
+
+// templateFuncs supplies lookup, and wraps the functions whose results vary so that a call sets volatile.
+func (j job) templateFuncs(ctx context.Context, lookup lookupFunc, volatile *bool) template.FuncMap {
+	funcs := template.FuncMap{
+		"lookup": func(apiVersion, kind, namespace, name string) (map[string]any, error) {
+			*volatile = true
+			return lookup(ctx, query{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name})
+		},
+		"now": func() time.Time {
+			*volatile = true
+			if j.Chart.Later {
+				return time.Now().AddDate(1, 1, 1).Add(time.Hour + time.Minute + time.Second)
+			}
+			return time.Now()
+		},
+	}
+	for name, original := range sprig.TxtFuncMap() {
+		if call := reflect.ValueOf(original); volatileFunc.MatchString(name) {
+			funcs[name] = reflect.MakeFunc(call.Type(), func(args []reflect.Value) []reflect.Value {
+				*volatile = true
+				return call.Call(args)
+			}).Interface()
+		}
+	}
+	return funcs
+}
+
+// parseRendered returns the objects in the templates' output, in the order in which Helm installs them.
+func (j job) parseRendered(c *chart.Chart, rendered map[string]string) ([]manifest.Object, error) {
+	templates := map[string][]byte{}
+	collectTemplates(c, templates)
+	var all []manifest.Object
+	var faults []error
+	size := 0
+	for _, name := range slices.Sorted(maps.Keys(rendered)) {
+		if strings.HasSuffix(name, "NOTES.txt") {
+			continue
+		}
+		if size += len(rendered[name]); size > maxRenderedSize {
+			return nil, fmt.Errorf("%s: renders more than the limit of %d MiB", j.showInChart(name), maxRenderedSize>>20)
+		}
+		file, text := j.showInChart(name), separateAsHelm(rendered[name])
+		objects, err := manifest.ParseLenient(file, []byte(text))
+		if len(objects) == 0 && err == nil {
+			continue
+		}
+		toTemplate := align(text, string(templates[name]))
+		faults = append(faults, moveFaults(err, func(fault *yamldoc.Error) {
+			fault.Message += fmt.Sprintf(" (line %d of the template's output)", fault.Line)
+			fault.Line = toTemplate(fault.Line)
+		}))
+		for _, o := range objects {
+			all = append(all, o.Relocate(file, toTemplate))
+		}
+	}
+	if len(all) > maxObjects {
+		return nil, tooManyObjects(j.show(j.Snapshot.Path))
+	}
+	rank := func(o manifest.Object) uint { return uint(slices.Index(releaseutil.InstallOrder, o.GetKind())) } // unknown kinds last
+	slices.SortStableFunc(all, func(a, b manifest.Object) int { return cmp.Compare(rank(a), rank(b)) })
+	return all, yamldoc.Join(faults...)
+}
+
+func collectTemplates(c *chart.Chart, into map[string][]byte) {
+	for _, t := range c.Templates {
+		into[path.Join(c.ChartFullPath(), t.Name)] = t.Data
+	}
+	for _, sub := range c.Dependencies() {
+		collectTemplates(sub, into)
+	}
+}
+
+var helmSeparator = regexp.MustCompile(`(?m)^---\s*`)
+
+// separateAsHelm makes YAML of what only Helm's own splitting would accept:
+// "---apiVersion: v1", and a document whose first line is indented.
+func separateAsHelm(text string) string {
+	return helmSeparator.ReplaceAllString(strings.TrimLeft(text, " \t\r\n"), "---\n") + "\n"
+}

@@ -1,0 +1,169 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/manifest"
+)
+
+const (
+	poolSize    = 4
+	timeLimit   = 30 * time.Second
+	memoryLimit = 1 << 30
+
+	cachedBuilds = 32
+	// A refusal is kept only for the length of a wave: a time limit may have been bad luck.
+	buildLifetime, refusalLifetime = 10 * time.Minute, 20 * time.Second
+)
+
+// A Pool renders other people's files. A goroutine cannot be stopped or given
+// a memory limit, so charts and kustomizations are built in child processes.
+// Plain YAML is only parsed, which its own limits keep cheap.
+//
+// An input is built once, however many environments share it, unless the
+// chart draws random values, reads the clock or looks something up.
+type Pool struct {
+	command   []string
+	timeLimit time.Duration
+	// slots holds an idle child, or nil for the right to start one.
+	slots  chan *child
+	closed context.Context
+	close  context.CancelFunc
+
+	mu     sync.Mutex
+	builds *cache.LRUExpireCache
+}
+
+// A sharedBuild is a build that others may wait for. It is not to be read before done is closed.
+type sharedBuild struct {
+	done     chan struct{}
+	build    build
+	err      error
+	reusable bool
+}
+
+// NewPool returns a pool whose children are started with command, which must call Serve. It starts none yet.
+func NewPool(command ...string) *Pool {
+	p := &Pool{command: command, timeLimit: timeLimit, slots: make(chan *child, poolSize), builds: cache.NewLRUExpireCache(cachedBuilds)}
+	p.closed, p.close = context.WithCancel(context.Background())
+	for range poolSize {
+		p.slots <- nil
+	}
+	return p
+}
+
+// Close ends the renders in progress, and the children.
+func (p *Pool) Close() {
+	p.close()
+	for range poolSize {
+		(<-p.slots).stop()
+	}
+	for range poolSize {
+		p.slots <- nil
+	}
+}
+
+// Render is Local under limits. The input can read no file, environment variable or URL.
+func (p *Pool) Render(ctx context.Context, in Input, target Target) (Output, error) {
+	return render(ctx, in, target, p.buildOnce)
+}
+
+// Check renders without a cluster, and returns only a fault that every cluster would meet too.
+func (p *Pool) Check(ctx context.Context, in Input) error {
+	var loaded bool
+	if in.IsChart() {
+		in.ValuesFrom = nil
+	}
+	_, err := render(ctx, in, Target{}, func(ctx context.Context, j job, lookup lookupFunc) (build, error) {
+		b, err := p.buildOnce(ctx, j, lookup)
+		loaded = b.Loaded
+		return b, err
+	})
+	if loaded {
+		return nil
+	}
+	return err
+}
+
+func (p *Pool) buildOnce(ctx context.Context, j job, lookup lookupFunc) (build, error) {
+	key, err := digest(j.filesDigest, j.Snapshot.Path, j.Dir, j.Exclude, j.Chart)
+	if err != nil {
+		return build{}, err
+	}
+	p.mu.Lock()
+	entry, found := p.builds.Get(key)
+	if !found {
+		entry = &sharedBuild{done: make(chan struct{})}
+		p.builds.Add(key, entry, buildLifetime)
+	}
+	p.mu.Unlock()
+
+	shared := entry.(*sharedBuild)
+	if found {
+		select {
+		case <-shared.done:
+		case <-ctx.Done():
+			return build{}, ctx.Err()
+		}
+		if !shared.reusable {
+			return p.build(ctx, j, lookup)
+		}
+		return shared.build.clone(), shared.err
+	}
+
+	defer close(shared.done)
+	b, err := p.build(ctx, j, lookup)
+	if shared.reusable = !b.Volatile && ctx.Err() == nil && fleet.CodeOf(err) != fleet.ErrUnavailable; shared.reusable {
+		shared.build, shared.err = b.clone(), err
+	}
+	if err != nil {
+		p.builds.Add(key, shared, refusalLifetime)
+	}
+	return b, err
+}
+
+func (b build) clone() build {
+	objects := make([]manifest.Object, len(b.Objects))
+	for i, o := range b.Objects {
+		objects[i] = o.Clone()
+	}
+	b.Objects = objects
+	return b
+}
+
+func (p *Pool) build(ctx context.Context, j job, lookup lookupFunc) (b build, err error) {
+	if formatOf(j.Snapshot) == plainFormat {
+		return j.build(ctx, lookup)
+	}
+	var c *child
+	select {
+	case c = <-p.slots:
+	case <-ctx.Done():
+		return b, ctx.Err()
+	}
+	defer func() { p.slots <- c }()
+	if !c.alive() {
+		c.stop()
+		if c, err = startChild(p.closed, p.command); err != nil {
+			return b, fleet.Errorf(fleet.ErrUnavailable, "cannot start a process to render in: %v", err)
+		}
+	}
+	name := j.show(j.Snapshot.Path)
+	if name == "." {
+		name = "the source"
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, p.timeLimit,
+		fmt.Errorf("%s: rendering takes longer than the time limit of %s; look for an endless loop", name, p.timeLimit))
+	defer cancel()
+	b, err = c.run(ctx, j, name, lookup)
+	if p.closed.Err() != nil {
+		return b, fleet.Errorf(fleet.ErrUnavailable, "the server is shutting down")
+	}
+	return b, err
+}

@@ -1,0 +1,213 @@
+// Package render turns a source's files into objects: plain YAML, a
+// kustomization or a Helm chart, then patches and images.
+//
+//	prepare → build → keep what Helm generated → patch → set images
+//
+// Only build runs other people's logic. [Local] does that in this process, and
+// a [Pool] in child processes under limits.
+package render
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"k8s.io/client-go/rest"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/manifest"
+)
+
+// An Input is everything that the user decides about a render.
+type Input struct {
+	fleet.Resolved
+	// FilesDigest, if set, stands for the snapshot's files, and saves hashing them.
+	FilesDigest string
+	// Dir is put before the snapshot's paths, to name files as the user knows them.
+	Dir string
+}
+
+// A Target is the cluster that a chart is rendered for, and what runs there. Other inputs ignore it.
+type Target struct {
+	// Config is nil for a render without a cluster: lookup then finds nothing,
+	// and the capabilities are Helm's defaults, with KubeVersion and APIVersions.
+	Config      *rest.Config
+	KubeVersion string
+	APIVersions []string
+	// Revision and InputDigest are those of the set's current revision, if it has one.
+	Revision    int
+	InputDigest string
+}
+
+// An Output is the result of a render. Its objects are the caller's to change.
+type Output struct {
+	Objects []manifest.Object
+	// Notes is a chart's NOTES.txt. It may hold secrets.
+	Notes string
+	// Digest identifies a chart's inputs. Keep it with the revision.
+	Digest string
+	// Unchanged says that Digest is the target's, and that nothing was rendered.
+	// Use the revision's objects: a new render would have new random values.
+	Unchanged bool
+	// Sensitive holds the values that came from Secrets.
+	Sensitive []string
+	// Takeover is set when the set is new, and Helm has a release of its name.
+	Takeover *Takeover
+}
+
+type format int
+
+const (
+	plainFormat format = iota
+	kustomizeFormat
+	chartFormat
+)
+
+func formatOf(s fleet.Snapshot) format {
+	if kustomizationIn(s, s.Path) != "" {
+		return kustomizeFormat
+	}
+	if _, ok := s.Files[path.Join(s.Path, "Chart.yaml")]; ok {
+		return chartFormat
+	}
+	return plainFormat
+}
+
+// IsChart reports whether the input is a chart, and so depends on its Target.
+func (in Input) IsChart() bool { return formatOf(in.Snapshot) == chartFormat }
+
+// IsKustomization reports whether the input is a kustomization.
+func (in Input) IsKustomization() bool { return formatOf(in.Snapshot) == kustomizeFormat }
+
+// A job is all that building needs. It is plain data, so that it can go to a child process.
+type job struct {
+	Snapshot fleet.Snapshot
+	Dir      string
+	Exclude  []string
+	Chart    chartJob
+	// Trusted lets a chart's schema refer to files and URLs, as it may under Helm.
+	Trusted bool
+
+	filesDigest string
+}
+
+// A build is a job's result.
+type build struct {
+	Objects []manifest.Object
+	Notes   string
+	// Volatile says that the job would give another result next time, or on another cluster.
+	Volatile bool
+	// Loaded says that a chart and its templates are well-formed: an error is due to its values or its target.
+	Loaded bool
+}
+
+type builder func(ctx context.Context, j job, lookup lookupFunc) (build, error)
+
+// Local renders in this process, without limits. It is for a user's own files on their own machine.
+//
+// A fault in the input is a fleet.ErrInvalid, and a cluster that does not answer a fleet.ErrUnavailable.
+func Local(ctx context.Context, in Input, target Target) (Output, error) {
+	return render(ctx, in, target, func(ctx context.Context, j job, lookup lookupFunc) (build, error) {
+		j.Trusted = true
+		// A template cannot be stopped, but an interrupted command need not wait for it.
+		var b build
+		done := make(chan error, 1)
+		go func() {
+			var err error
+			b, err = j.build(ctx, lookup)
+			done <- err
+		}()
+		select {
+		case err := <-done:
+			return b, err
+		case <-ctx.Done():
+			return build{}, ctx.Err()
+		}
+	})
+}
+
+func render(ctx context.Context, in Input, target Target, run builder) (out Output, err error) {
+	if in.FilesDigest == "" {
+		in.FilesDigest = digestFiles(in.Snapshot.Files)
+	}
+	j := job{Snapshot: in.Snapshot, Dir: in.Dir, Exclude: in.Exclude, filesDigest: in.FilesDigest}
+	switch {
+	case in.IsChart():
+		err = renderChart(ctx, in, j, target, run, &out)
+	case len(in.ValuesFiles)+len(in.Values)+len(in.ValuesFrom) > 0:
+		err = fmt.Errorf("%s is not a chart, so it takes no values; use patches to change it", j.show(in.Snapshot.Path))
+	default:
+		var b build
+		b, err = run(ctx, j, nil)
+		out.Objects = b.Objects
+	}
+	if err == nil && !out.Unchanged {
+		out.Objects, err = finish(out.Objects, in, j.show(in.Snapshot.Path))
+	}
+	if err != nil {
+		return Output{}, refusal(ctx, err, out.Sensitive)
+	}
+	return out, nil
+}
+
+func finish(objects []manifest.Object, in Input, name string) ([]manifest.Object, error) {
+	objects, err := patchAll(objects, in.Patches)
+	if err != nil {
+		return nil, err
+	}
+	if len(objects) == 0 {
+		return nil, fmt.Errorf("%s: renders no objects; check the input, or use destroy to empty a set", name)
+	}
+	return objects, SetImages(objects, in.Images)
+}
+
+// refusal gives an error its kind, and takes secrets out of it.
+func refusal(ctx context.Context, err error, sensitive []string) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	code := fleet.ErrInvalid
+	if known, ok := errors.AsType[fleet.Code](err); ok {
+		code = known
+	}
+	return fleet.Errorf(code, "%s", redact(err.Error(), sensitive))
+}
+
+func (j job) build(ctx context.Context, lookup lookupFunc) (b build, err error) {
+	switch formatOf(j.Snapshot) {
+	case chartFormat:
+		return j.buildChart(ctx, lookup)
+	case kustomizeFormat:
+		b.Objects, err = j.buildKustomization()
+	default:
+		b.Objects, err = j.buildPlain()
+	}
+	return b, err
+}
+
+// show returns the name that the user knows a file of the snapshot by.
+func (j job) show(name string) string { return filepath.Join(j.Dir, filepath.FromSlash(name)) }
+
+func digestFiles(files map[string][]byte) string {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		_, _ = fmt.Fprintf(hash, "%q %d\n", name, len(files[name]))
+		hash.Write(files[name])
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+func digest(parts ...any) (string, error) {
+	hash := sha256.New()
+	if err := json.NewEncoder(hash).Encode(parts); err != nil {
+		return "", fmt.Errorf("the values cannot be written as JSON: %w", err)
+	}
+	return "sha256:" + hex.EncodeToString(hash.Sum(nil)), nil
+}

@@ -1,0 +1,95 @@
+package render
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+)
+
+// WorkerCommand is the hidden command of the fairway program that calls Serve.
+const WorkerCommand = "render-worker"
+
+// Serve is the child's side of a Pool. It puts limits on the whole process, and
+// builds jobs until in ends. That also ends a build whose parent was killed.
+func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
+	if err := confine(); err != nil {
+		return err
+	}
+	replies, answers := json.NewEncoder(out), make(chan toChild)
+	lookup := func(_ context.Context, q query) (found map[string]any, err error) {
+		if err := replies.Encode(toParent{Query: &q}); err != nil {
+			return nil, err
+		}
+		answer := <-answers
+		if answer.Error != "" {
+			return nil, errors.New(answer.Error)
+		}
+		return found, kubejson.Unmarshal(answer.Found, &found)
+	}
+	for messages := json.NewDecoder(in); ; {
+		var message toChild
+		if err := messages.Decode(&message); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("read a job: %w", err)
+		}
+		if message.Job == nil {
+			answers <- message
+			continue
+		}
+		go func() {
+			defer watchMemory()()
+			b, err := message.Job.build(ctx, lookup)
+			reply := toParent{Build: b}
+			if err != nil {
+				reply.Build.Objects, reply.Error = nil, err.Error()
+			}
+			_ = replies.Encode(reply) // if the parent is gone, in ends too
+		}()
+	}
+}
+
+func confine() error {
+	log.SetOutput(io.Discard)
+	// Kustomize fetches any path that is a URL, wherever a kustomization or a transformer may name a file.
+	http.DefaultTransport = noNetwork{}
+	debug.SetMemoryLimit(memoryLimit * 3 / 4) // collect garbage before it counts
+	debug.SetMaxStack(memoryLimit / 8)
+	return limitAllocation(2 * memoryLimit)
+}
+
+type noNetwork struct{}
+
+func (noNetwork) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.New("nothing can be fetched while rendering; copy the file into the source")
+}
+
+// watchMemory ends the process if its heap passes the limit before stop is called.
+func watchMemory() (stop func()) {
+	done := make(chan struct{})
+	go func() {
+		heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+		for ticks := time.Tick(20 * time.Millisecond); ; {
+			select {
+			case <-done:
+				return
+			case <-ticks:
+			}
+			if metrics.Read(heap); heap[0].Value.Uint64() > memoryLimit {
+				fmt.Fprintln(os.Stderr, "out of memory")
+				os.Exit(1)
+			}
+		}
+	}()
+	return func() { close(done) }
+}
