@@ -3,7 +3,9 @@ package cli
 import "github.com/spf13/cobra"
 
 func directCommands(con *console) []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{
+		newRenderCommand(con),
+	}
 }
 
 func fleetCommands(con *console) []*cobra.Command {
@@ -13,5 +15,7 @@ func fleetCommands(con *console) []*cobra.Command {
 }
 
 func serverCommands(con *console) []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{
+		newRenderWorkerCommand(con),
+	}
 }
