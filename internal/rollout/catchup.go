@@ -1,0 +1,157 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// A need is a rollout that some members lack.
+type need struct {
+	kind    fleet.RolloutKind
+	channel string
+	version string
+	release int64
+}
+
+// catchUp starts rollouts for members that do not run what they should, and that no rollout is about to serve.
+func (p *Planner) catchUp(members []Member, order Order) {
+	started := map[need]*run{}
+	for i := range members {
+		m := &members[i]
+		n, ok := p.needOf(m)
+		if !ok || p.usable(n.version) != nil || p.heldBack(m, n.version, false) != "" || p.offline(m.Place.Cluster) ||
+			p.installed(m.Environment).GaveUp == attempt(n.version, m.Inputs) || p.served(m, n) {
+			continue
+		}
+		if started[n] == nil {
+			if n.kind.Queues() && p.active(n.channel) != nil {
+				continue
+			}
+			started[n] = p.start(n.kind, n.channel, n.version, order)
+			started[n].Release = n.release
+		}
+		p.include(started[n], m.Environment, m.Place.Cluster)
+	}
+}
+
+func (p *Planner) needOf(m *Member) (need, bool) {
+	state := p.installed(m.Environment)
+	if p.world.Channels[m.Channel] == nil {
+		return need{}, false
+	}
+	if m.Pin != "" && (state.Running.Version != m.Pin || state.Astray) {
+		return need{fleet.RolloutDeploy, m.Channel, m.Pin, 0}, true
+	}
+	if release := p.missed(m); release != nil && m.Pin == "" && !m.Manual {
+		if release.Version != state.Running.Version || state.Astray {
+			return need{fleet.RolloutCatchUp, m.Channel, release.Version, release.Number}, true
+		}
+		running := &p.edit(m.Environment).Running
+		running.Channel, running.Release = m.Channel, release.Number
+	}
+	changed := state.Running.Version != "" && state.Running.Inputs != m.Inputs && !m.Manual && state.Hold == nil
+	return need{fleet.RolloutReconfigure, m.Channel, state.Running.Version, 0}, changed
+}
+
+// missed returns the channel's newest good release if a member should move to it, and else nil. A member that is
+// ahead of it stays there, as after an abort, unless what it runs was rolled back or came from another channel.
+func (p *Planner) missed(m *Member) *fleet.Release {
+	state, release := p.installed(m.Environment), p.passed(m.Channel, "")
+	if release == nil {
+		return nil
+	}
+	own := p.release(state.Running.Release)
+	if state.Running.Channel == m.Channel && state.Running.Release >= release.Number && !state.Astray && (own == nil || !own.Withdrawn) {
+		return nil
+	}
+	if r := p.active(m.Channel); r != nil && r.wholeChannel() {
+		if t := r.byName[m.Environment]; t != nil && (t.Touched || t.unstarted() && (r.clears(t.Wave) || state.Running.Version == r.Version)) {
+			return nil
+		}
+	}
+	return release
+}
+
+// clears reports whether a rollout has got as far as a wave, and is not stopped.
+func (r *run) clears(wave int) bool {
+	return !r.StartedAt.IsZero() && wave <= r.Wave && !r.unapproved(wave) && r.Failure == "" && r.PausedBy == ""
+}
+
+// served reports whether a member is being changed, or some rollout already has its need in hand.
+func (p *Planner) served(m *Member, n need) bool {
+	if step := p.busy[m.Environment]; step != nil && step.Action.Writes() {
+		return true
+	}
+	return slices.ContainsFunc(p.runs, func(r *run) bool {
+		t := r.byName[m.Environment]
+		if t == nil || r.State.Ended() {
+			return false
+		}
+		if r.wholeChannel() {
+			return r.Version == n.version && t.unstarted() && r.clears(t.Wave)
+		}
+		return (t.unstarted() || t.Touched && r.Failure != "") && (r.Kind != fleet.RolloutReconfigure || n.kind == r.Kind)
+	})
+}
+
+// Revisit has members that a person has just freed, by lifting a pin or a suspension, catch up at once.
+func (p *Planner) Revisit(environments []string, order Order) {
+	p.now = order.At
+	var members []Member
+	for _, name := range environments {
+		if m := p.members[name]; m != nil {
+			members = append(members, *m)
+			if p.installed(name).GaveUp != "" {
+				p.edit(name).GaveUp = ""
+			}
+		}
+	}
+	if len(order.Skip.Gates) == 0 {
+		return // Plan does the rest, once the channel's own rollout has had the chance to take them in
+	}
+	p.catchUp(members, order)
+}
+
+// Diverged takes the news that an installation's set has a revision other than the one that this
+// server left there. It is ignored if the installation has changed since it was as expected.
+func (p *Planner) Diverged(environment string, expected fleet.Deployed, found fleet.Found, now time.Time) {
+	p.now = now
+	state := p.installed(environment)
+	if step := p.busy[environment]; step != nil && step.Action.Writes() || state.Astray ||
+		state.Running.Revision != expected.Revision || state.Running.Rollout != expected.Rollout {
+		return
+	}
+	p.hold(environment, found)
+}
+
+// hold suspends an installation whose cluster has moved without this server, and returns the reason.
+func (p *Planner) hold(environment string, found fleet.Found) string {
+	state := p.edit(environment)
+	reason := fmt.Sprintf("revision %d was made on the cluster, not by the server", found.Revision)
+	if !found.VersionAt.IsZero() {
+		reason = fmt.Sprintf("the cluster runs %s, and this server's database, which may be from a backup, has %s",
+			found.Version, cmp.Or(state.Running.Version, "nothing there"))
+	}
+	if state.Running.Version != found.Version {
+		state.Previous = state.Running
+	}
+	state.Running = fleet.Deployed{
+		Version: found.Version, Channel: state.Running.Channel, Place: found.Place, Revision: found.Revision, At: p.now,
+	}
+	state.Hold = &fleet.Hold{Reason: reason, Since: p.now, Ahead: found.VersionAt}
+	return reason
+}
+
+// Lift ends the holds on these installations. Each then goes back to what its channel or pin says.
+func (p *Planner) Lift(environments []string) {
+	for _, name := range environments {
+		if p.installed(name).Hold != nil {
+			state := p.edit(name)
+			state.Hold, state.Astray = nil, true
+		}
+	}
+}

@@ -1,0 +1,144 @@
+package rollout
+
+import (
+	"slices"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// Deploy gives members a version, manual updates notwithstanding, and returns the numbers of the rollouts that will.
+// With no version named, each gets its pin, else what its channel has for it, else the newest version.
+func (p *Planner) Deploy(environments []string, request fleet.DeployRequest, order Order) ([]int64, error) {
+	p.now = order.At
+	type delivery struct {
+		*Member
+		need
+		join *run
+	}
+	var deliveries []delivery
+	var held error
+	for _, name := range environments {
+		d := delivery{Member: p.members[name]}
+		d.need, d.join = p.deployable(d.Member, request.Version)
+		if d.version == "" {
+			return nil, fleet.Errorf(fleet.ErrConflict, "%s has no version to deploy; make one with `fairway version create %[1]s`", p.world.Application)
+		}
+		if err := p.usable(d.version); err != nil {
+			return nil, err
+		}
+		if request.IfVersion != "" && request.IfVersion != d.version {
+			return nil, fleet.Errorf(fleet.ErrConflict, "%s would now get %s, not %s; look again", name, d.version, request.IfVersion)
+		}
+		if reason := p.heldBack(d.Member, d.version, true); reason != "" {
+			held = fleet.Errorf(fleet.ErrConflict, "%s in %s is %s; see `%s`", p.world.Application, name, reason, p.unholdCommand(d.Member))
+			if slices.Contains(request.Environments, name) {
+				return nil, held
+			}
+			continue
+		}
+		deliveries = append(deliveries, d)
+	}
+	if len(deliveries) == 0 {
+		return nil, held
+	}
+
+	var numbers []int64
+	started := map[need]*run{}
+	for _, d := range deliveries {
+		p.displace(d.Environment)
+		r := d.join
+		if r == nil {
+			if started[d.need] == nil {
+				started[d.need] = p.start(fleet.RolloutDeploy, d.channel, d.version, order)
+				started[d.need].Release = d.release
+			}
+			r = started[d.need]
+		}
+		t := p.include(r, d.Environment, d.Place.Cluster)
+		t.Asked, t.edited = true, true
+		if !slices.Contains(numbers, r.Number) {
+			numbers = append(numbers, r.Number)
+		}
+	}
+	return numbers, nil
+}
+
+// deployable returns what a deploy comes to for one member, and the channel's rollout if that is the one to do it.
+func (p *Planner) deployable(m *Member, version string) (need, *run) {
+	n := need{kind: fleet.RolloutDeploy, channel: m.Channel, version: version}
+	good := p.passed(m.Channel, "")
+	if m.Pin != "" && (version == "" || version == m.Pin) {
+		n.version = m.Pin
+		return n, nil
+	}
+	if good != nil {
+		n.release = good.Number // so that it is not caught up with what it has just been taken from
+	}
+	if version != "" {
+		return n, nil
+	}
+	for _, r := range []*run{p.active(m.Channel), p.lastQueued(m.Channel)} {
+		if r == nil || !r.wholeChannel() || r.Failure != "" {
+			continue
+		}
+		t := r.byName[m.Environment]
+		reached := r.clears(waveFor(r.Waves, m.Labels))
+		if (good == nil || reached) && (t == nil || t.State != fleet.TargetFailed && t.State != fleet.TargetRefused) {
+			n.version = r.Version
+			return n, r
+		}
+	}
+	if good != nil {
+		n.version = good.Version
+		return n, nil
+	}
+	n.version = p.Newest()
+	return n, nil
+}
+
+// Newest returns the name of the newest version that has not been rejected, or "" if there is none.
+func (p *Planner) Newest() (newest string) {
+	for name, version := range p.world.Versions {
+		if !version.Rejected && (newest == "" || version.CreatedAt.After(p.world.Versions[newest].CreatedAt)) {
+			newest = name
+		}
+	}
+	return newest
+}
+
+// displace takes an environment out of earlier rollouts of its own that have not reached it.
+func (p *Planner) displace(environment string) {
+	for _, r := range p.runs {
+		if t := r.byName[environment]; t != nil && t.unstarted() && !r.Kind.Queues() && !r.State.Ended() {
+			p.dropCheck(r, t)
+			p.move(r, t, fleet.TargetSkipped, "a later request has taken its place")
+		}
+	}
+}
+
+// Uninstall removes the application from environments in which it no longer belongs, and returns the rollouts that will.
+func (p *Planner) Uninstall(environments []string, deleteData bool, order Order) ([]int64, error) {
+	p.now = order.At
+	for _, name := range environments {
+		if step := p.busy[name]; step != nil && step.Action.Writes() {
+			return nil, fleet.Errorf(fleet.ErrConflict, "rollout %d is changing %s in %s; wait for that to end", step.Rollout, p.world.Application, name)
+		}
+	}
+	var numbers []int64
+	started := map[string]*run{}
+	for _, name := range environments {
+		p.displace(name)
+		running := p.installed(name).Running
+		if running.Cluster == "" {
+			p.edit(name)
+			delete(p.installations, name)
+			continue
+		}
+		if started[running.Channel] == nil {
+			r := p.start(fleet.RolloutUninstall, running.Channel, "", order)
+			r.DeleteData, started[running.Channel], numbers = deleteData, r, append(numbers, r.Number)
+		}
+		p.include(started[running.Channel], name, running.Cluster)
+	}
+	return numbers, nil
+}

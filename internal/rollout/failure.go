@@ -1,0 +1,118 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// judge gives a rollout its Failure once more of its targets have failed than the strategy allows.
+func (p *Planner) judge(r *run) {
+	if r.Failure != "" || r.persistent() {
+		return
+	}
+	if failed := r.inState(fleet.TargetFailed); len(failed) > r.Strategy.MaxFailures.Of(len(r.targets)) {
+		r.Failure = causes(failed)
+	}
+}
+
+// fail stops a rollout and, unless its strategy says halt, takes each target back to what it ran before. No gate holds that up.
+func (p *Planner) fail(r *run) {
+	p.dropReads(r)
+	halt := r.Strategy.OnFailure == fleet.Halt
+	if !halt {
+		p.recall(r)
+	}
+	applying := r.inState(fleet.TargetApplying)
+	switch {
+	case !r.touched():
+		p.end(r, fleet.Refused, r.Failure+". Nothing was changed")
+	case halt && len(applying) > 0:
+		p.stand(r, fleet.Standing{State: fleet.Running, Reason: fmt.Sprintf("%s. Halting once %s has ended", r.Failure, names(applying))})
+	case halt:
+		p.end(r, fleet.Failed, r.Failure+". Halted"+remaining(r))
+	default:
+		p.rollBack(r)
+	}
+}
+
+func (p *Planner) rollBack(r *run) {
+	if release := p.release(r.Release); release != nil && release.Rollout == r.Number && !release.Withdrawn {
+		release.Withdrawn, p.edited.releases[release.Number] = true, true
+	}
+	var due []*target
+	for _, t := range r.inState(fleet.TargetSucceeded, fleet.TargetFailed) {
+		if !t.Remains || t.Kept != "" {
+			continue
+		}
+		if t.Kept = p.keep(r, t); t.Kept != "" {
+			t.edited = true
+			p.event(r, t.Environment, "kept", t.Kept)
+		} else {
+			due = append(due, t)
+		}
+	}
+	p.fill(r, due, p.revert)
+
+	pending := slices.ContainsFunc(due, func(t *target) bool { return t.Remains })
+	if pending || len(r.inState(fleet.TargetApplying, fleet.TargetRollingBack)) > 0 {
+		p.stand(r, fleet.Standing{State: fleet.RollingBack, Reason: r.Failure})
+	} else if left := remaining(r); left != "" {
+		p.end(r, fleet.Failed, r.Failure+". Rolled back in part"+left)
+	} else {
+		p.end(r, fleet.RolledBack, r.Failure+". Every environment has what it had before")
+	}
+}
+
+// keep returns why a target cannot be taken back, or "" if it can.
+func (p *Planner) keep(r *run, t *target) string {
+	m, state := p.members[t.Environment], p.installed(t.Environment)
+	switch {
+	case m == nil:
+		return "the application no longer belongs here"
+	case m.Suspended || state.Hold != nil:
+		return "suspended"
+	case m.Pin == r.Version && t.Before.Version != r.Version && r.Kind != fleet.RolloutDeploy:
+		return "pinned to " + m.Pin
+	case state.Running.Rollout != r.Number && state.Running.Rollout != t.Before.Rollout:
+		return "another rollout has changed it since"
+	case t.Base == 0 && t.Adopted:
+		return "it has no earlier revision, and removing it would delete what it took over"
+	}
+	return ""
+}
+
+// revert starts to take a target back to its own earlier revision, or away if it had none.
+func (p *Planner) revert(r *run, t *target) {
+	step := fleet.Step{
+		Rollout: r.Number, Action: fleet.StepRevert, Environment: t.Environment,
+		Place: t.Place, Version: t.Before.Version, Revision: t.Base,
+	}
+	if t.Base == 0 {
+		step.Action = fleet.StepRemove
+	}
+	cause := ""
+	if t.State == fleet.TargetFailed {
+		cause = t.Message
+	}
+	p.move(r, t, fleet.TargetRollingBack, cause)
+	p.dispatch(step)
+}
+
+// remaining says where a rollout has left changes, or returns "" if nowhere.
+func remaining(r *run) string {
+	var left []*target
+	for _, t := range r.targets {
+		if t.Remains {
+			left = append(left, t)
+		}
+	}
+	switch {
+	case len(left) == 0:
+		return ""
+	case left[0].Kept != "":
+		return fmt.Sprintf("; changes remain in %s (%s: %s)", names(left), left[0].Environment, left[0].Kept)
+	}
+	return "; changes remain in " + names(left)
+}

@@ -1,0 +1,197 @@
+// Package rollout decides what happens next to an application in a fleet. It does no I/O and
+// reads no clock: the same world, ledger, orders, outcomes and time give the same decisions.
+// Every limit and gate of a strategy is enforced here, and nowhere else.
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// Automatic is the author of what nobody asked for.
+const Automatic = "fairway"
+
+// A Planner holds one application's ledger. Orders and outcomes change it, and Plan draws the
+// consequences. Once its decisions are stored it can be used again, or be replaced by a new one.
+type Planner struct {
+	world   World
+	members map[string]*Member
+	size    map[string]int // members by channel
+
+	counters      fleet.Counters
+	releases      []*fleet.Release
+	runs          []*run
+	installations map[string]*fleet.InstallationState
+	steps         map[int64]*fleet.Step
+	busy          map[string]*fleet.Step // by environment: it has one step at a time
+
+	now       time.Time
+	unsettled bool // a rollout has begun or ended, which others may have waited for
+	decided   fleet.Decisions
+	edited    edits
+}
+
+type edits struct {
+	releases      map[int64]bool
+	installations map[string]bool
+}
+
+// An Order is who asks for something, when, and past which gates.
+type Order struct {
+	By   string
+	At   time.Time
+	Skip fleet.Skip
+}
+
+// New returns a planner, which takes the ledger over.
+func New(world World, ledger fleet.Ledger) *Planner {
+	p := &Planner{
+		world:         world,
+		members:       make(map[string]*Member, len(world.Members)),
+		size:          map[string]int{},
+		counters:      ledger.Counters,
+		installations: make(map[string]*fleet.InstallationState, len(ledger.Installations)),
+		steps:         map[int64]*fleet.Step{},
+		busy:          map[string]*fleet.Step{},
+		edited:        edits{map[int64]bool{}, map[string]bool{}},
+	}
+	p.world.Outages = make(map[string]fleet.Outage, len(world.Outages))
+	maps.Copy(p.world.Outages, world.Outages)
+	for i := range world.Members {
+		m := &world.Members[i]
+		p.members[m.Environment] = m
+		p.size[m.Channel]++
+	}
+	for i := range ledger.Releases {
+		p.releases = append(p.releases, &ledger.Releases[i])
+	}
+	for _, rollout := range ledger.Rollouts {
+		p.runs = append(p.runs, newRun(rollout, ledger.Targets[rollout.Number]))
+	}
+	for i := range ledger.Installations {
+		p.installations[ledger.Installations[i].Environment] = &ledger.Installations[i]
+	}
+	for i := range ledger.Steps {
+		p.track(&ledger.Steps[i])
+	}
+	return p
+}
+
+// Plan moves every rollout as far as it can go now, and returns all that has changed since the last call.
+func (p *Planner) Plan(now time.Time) fleet.Decisions {
+	p.now = now
+	for p.unsettled = true; p.unsettled; {
+		p.unsettled = false
+		p.promoteAutomatically()
+		for _, r := range p.runs {
+			p.advance(r)
+		}
+		p.catchUp(p.world.Members, Order{By: Automatic, At: now})
+	}
+	return p.flush()
+}
+
+// Idle reports whether no step is running.
+func (p *Planner) Idle() bool { return len(p.steps) == 0 }
+
+// advance takes one rollout through its stages, and stops at the first that holds it.
+func (p *Planner) advance(r *run) {
+	if r.State.Ended() || p.cancel(r) {
+		return
+	}
+	if r.PausedBy != "" {
+		p.stand(r, fleet.Standing{State: fleet.Paused, Reason: "paused by " + r.PausedBy, Next: r.command("resume")})
+		return
+	}
+	if r.StartedAt.IsZero() && !p.begin(r) {
+		return
+	}
+	if p.judge(r); r.Failure == "" {
+		p.enrol(r)
+		if p.preflight(r) {
+			p.roll(r)
+		}
+	}
+	if r.Failure != "" && !r.State.Ended() {
+		p.fail(r)
+	}
+}
+
+func (p *Planner) flush() fleet.Decisions {
+	d := p.decided
+	p.decided = fleet.Decisions{}
+	d.Counters = p.counters
+	d.Targets = map[int64][]fleet.Target{}
+	for _, r := range p.runs {
+		d.Rollouts = append(d.Rollouts, r.snapshot())
+		for _, t := range r.targets {
+			if t.edited {
+				d.Targets[r.Number], t.edited = append(d.Targets[r.Number], t.Target), false
+			}
+		}
+	}
+	p.runs = slices.DeleteFunc(p.runs, func(r *run) bool { return r.State.Ended() && r.Tally.Changing == 0 })
+	for _, number := range slices.Sorted(maps.Keys(p.edited.releases)) {
+		d.Releases = append(d.Releases, *p.release(number))
+	}
+	for _, env := range slices.Sorted(maps.Keys(p.edited.installations)) {
+		if state := p.installations[env]; state != nil {
+			d.Installations = append(d.Installations, *state)
+		} else {
+			d.Uninstalled = append(d.Uninstalled, env)
+		}
+	}
+	clear(p.edited.releases)
+	clear(p.edited.installations)
+	return d
+}
+
+func (p *Planner) wakeAt(t time.Time) {
+	if t.After(p.now) && (p.decided.Wake.IsZero() || t.Before(p.decided.Wake)) {
+		p.decided.Wake = t
+	}
+}
+
+func (p *Planner) event(r *run, environment, state, message string) {
+	p.counters.Event++
+	p.decided.Events = append(p.decided.Events, fleet.Event{
+		Number: p.counters.Event, Rollout: r.Number, At: p.now, Environment: environment, State: state, Message: message,
+	})
+}
+
+func (p *Planner) run(number int64) *run {
+	i, found := slices.BinarySearchFunc(p.runs, number, func(r *run, n int64) int { return cmp.Compare(r.Number, n) })
+	if !found {
+		return nil
+	}
+	return p.runs[i]
+}
+
+func (p *Planner) release(number int64) *fleet.Release {
+	i, found := slices.BinarySearchFunc(p.releases, number, func(r *fleet.Release, n int64) int { return cmp.Compare(r.Number, n) })
+	if !found {
+		return nil
+	}
+	return p.releases[i]
+}
+
+// nothingInstalled stands in for an installation that has no state yet. It is never changed.
+var nothingInstalled fleet.InstallationState
+
+// installed returns an installation's state, to read.
+func (p *Planner) installed(environment string) *fleet.InstallationState {
+	return cmp.Or(p.installations[environment], &nothingInstalled)
+}
+
+// edit returns an installation's state, to change.
+func (p *Planner) edit(environment string) *fleet.InstallationState {
+	if p.installations[environment] == nil {
+		p.installations[environment] = &fleet.InstallationState{Application: p.world.Application, Environment: environment}
+	}
+	p.edited.installations[environment] = true
+	return p.installations[environment]
+}

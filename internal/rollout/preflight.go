@@ -1,0 +1,130 @@
+package rollout
+
+import (
+	"fmt"
+	"strings"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// enrol keeps the targets that have not been written to in step with the fleet, which changes under a rollout.
+func (p *Planner) enrol(r *run) {
+	if r.wholeChannel() {
+		for i := range p.world.Members {
+			if m := &p.world.Members[i]; m.Channel == r.Channel {
+				p.include(r, m.Environment, m.Place.Cluster)
+			}
+		}
+	}
+	for _, t := range r.targets {
+		// Only a whole channel's rollout takes a skipped target back. For the others, catchUp looks again.
+		revivable := t.State == fleet.TargetSkipped && r.wholeChannel()
+		if !t.unstarted() && !revivable {
+			continue
+		}
+		m := p.members[t.Environment]
+		changed := m != nil && m.Inputs != t.Inputs && r.Kind != fleet.RolloutUninstall
+		if changed {
+			t.Inputs, t.Cluster, t.Wave, t.edited = m.Inputs, m.Place.Cluster, waveFor(r.Waves, m.Labels), true
+		}
+		outage, offline := p.world.Outages[t.Cluster]
+		switch reason := p.unwanted(r, t, m); {
+		case reason != "":
+			p.dropCheck(r, t)
+			p.move(r, t, fleet.TargetSkipped, reason)
+		case changed, revivable, t.State == fleet.TargetOffline && !offline:
+			p.dropCheck(r, t)
+			p.move(r, t, fleet.TargetPending, "")
+		case t.State == fleet.TargetChecked && offline && outage.Since.After(t.Since) && r.Kind != fleet.RolloutUninstall:
+			p.move(r, t, fleet.TargetOffline, outage.Message)
+		}
+	}
+}
+
+// unwanted returns why a rollout should leave a target alone, or "" if it should not.
+func (p *Planner) unwanted(r *run, t *target, m *Member) string {
+	if r.Kind == fleet.RolloutUninstall {
+		if m != nil {
+			return "the application belongs here again"
+		}
+		return ""
+	}
+	switch {
+	case m == nil:
+		return "the application no longer belongs here"
+	case m.Channel != r.Channel:
+		return "it now follows " + m.Channel
+	}
+	if reason := p.heldBack(m, r.Version, t.Asked); reason != "" || r.wholeChannel() {
+		return reason
+	}
+	running := &p.installed(t.Environment).Running
+	switch release := p.release(r.Release); {
+	case running.Rollout > r.Number:
+		return fmt.Sprintf("rollout %d got there first", running.Rollout)
+	case release != nil && release.Withdrawn && release.Version == r.Version:
+		return r.Version + " was rolled back"
+	case r.Kind == fleet.RolloutCatchUp && p.missed(m) != release:
+		return "it no longer needs " + r.Version
+	case r.Kind == fleet.RolloutReconfigure && running.Version != r.Version:
+		return "it no longer runs " + r.Version
+	case r.Kind == fleet.RolloutReconfigure && running.Inputs == m.Inputs:
+		return "nothing to change"
+	}
+	return ""
+}
+
+// preflight has every pending target checked, and reports whether writing may go on. Until
+// the first write, it may not before every reachable target of every wave has passed.
+func (p *Planner) preflight(r *run) bool {
+	var checking, needy []*target
+	for _, t := range r.inState(fleet.TargetPending, fleet.TargetChecking) {
+		switch m := p.members[t.Environment]; {
+		case r.Kind == fleet.RolloutUninstall:
+			p.move(r, t, fleet.TargetChecked, "")
+		case t.State == fleet.TargetChecking:
+			checking = append(checking, t)
+		case m.Clash != "":
+			p.refuse(r, t, fmt.Sprintf("environment %s puts %s in the same namespace of cluster %s; give one of them another namespace",
+				m.Clash, r.Application, t.Cluster))
+		case len(m.Needs) > 0:
+			// Its objects may be of kinds that the dependency brings, so it cannot even be checked.
+			p.move(r, t, fleet.TargetPending, "waits for "+strings.Join(m.Needs, ", "))
+			needy = append(needy, t)
+		default:
+			if checking = append(checking, t); p.busy[t.Environment] == nil {
+				p.move(r, t, fleet.TargetChecking, "")
+				p.dispatch(p.stepFor(r, m, fleet.StepCheck))
+			}
+		}
+	}
+	if r.independent() || r.touched() {
+		return true
+	}
+	switch refused := r.inState(fleet.TargetRefused); {
+	case len(checking) > 0:
+		p.stand(r, fleet.Standing{State: fleet.Checking, Reason: "checking " + names(checking)})
+	case len(refused) > 0:
+		p.end(r, fleet.Refused, causes(refused)+". Nothing was changed")
+	case len(needy) > 0:
+		p.stand(r, p.awaitDependency(needy))
+	default:
+		return true
+	}
+	return false
+}
+
+func (p *Planner) awaitDependency(needy []*target) fleet.Standing {
+	first := p.members[needy[0].Environment]
+	return fleet.Standing{
+		State: fleet.Waiting, Gate: fleet.GateDependency,
+		Reason: fmt.Sprintf("waits for %s to be running for %s", strings.Join(first.Needs, " and "), names(needy)),
+		Next:   fmt.Sprintf("fairway app deploy %s --env %s", first.Needs[0], first.Environment),
+	}
+}
+
+func (p *Planner) refuse(r *run, t *target, cause string) {
+	p.move(r, t, fleet.TargetRefused, cause)
+	p.giveUp(r, t)
+	p.conclude(r, t)
+}

@@ -1,0 +1,131 @@
+package rollout
+
+import (
+	"fmt"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// cancel ends a rollout that should go no further, and reports whether it did.
+func (p *Planner) cancel(r *run) bool {
+	if r.Kind == fleet.RolloutUninstall {
+		return false
+	}
+	version, exists := p.world.Versions[r.Version]
+	switch newer := p.newer(r); {
+	case p.world.Channels[r.Channel] == nil:
+		p.end(r, fleet.Aborted, fmt.Sprintf("channel %s was deleted", r.Channel))
+	case r.Failure != "":
+		return false
+	case !exists:
+		p.end(r, fleet.Aborted, fmt.Sprintf("version %s was deleted", r.Version))
+	case version.Rejected:
+		p.end(r, fleet.Aborted, fmt.Sprintf("%s was rejected: %s", r.Version, version.Reason))
+	case newer != nil && !r.touched():
+		p.end(r, fleet.Superseded, fmt.Sprintf("superseded by %s (rollout %d) before it wrote anything", newer.Version, newer.Number))
+	default:
+		return false
+	}
+	return true
+}
+
+// newer returns the newest release that is queued behind a rollout, if there is one.
+func (p *Planner) newer(r *run) *run {
+	if !r.Kind.Queues() {
+		return nil
+	}
+	if last := p.lastQueued(r.Channel); last != r {
+		return last
+	}
+	return nil
+}
+
+// active returns the rollout whose turn it is on a channel, and lastQueued the newest that has not ended.
+func (p *Planner) active(channel string) *run {
+	for _, r := range p.runs {
+		if r.Channel == channel && r.Kind.Queues() && !r.State.Ended() {
+			return r
+		}
+	}
+	return nil
+}
+
+func (p *Planner) lastQueued(channel string) *run {
+	var last *run
+	for _, r := range p.runs {
+		if r.Channel == channel && r.Kind.Queues() && !r.State.Ended() {
+			last = r
+		}
+	}
+	return last
+}
+
+// begin starts a pending rollout if its turn has come, and reports whether it did.
+func (p *Planner) begin(r *run) bool {
+	ahead := p.active(r.Channel)
+	if !r.Kind.Queues() || ahead == r {
+		ahead = nil
+	}
+	if source := p.release(r.After); source != nil && ahead == nil {
+		switch {
+		case !source.State.Ended():
+			ahead = p.run(source.Rollout)
+		case source.State != fleet.Succeeded:
+			p.end(r, fleet.Refused, fmt.Sprintf("%s ended %s on %s, so it was not promoted", r.Version, source.State, source.Channel))
+			return false
+		}
+	}
+	if ahead != nil {
+		s := fleet.Standing{State: fleet.Pending, Gate: fleet.GateRollout, Next: ahead.Next}
+		s.Reason = fmt.Sprintf("waits for %s on %s (rollout %d), which is %s", ahead.Version, ahead.Channel, ahead.Number, ahead.State)
+		if ahead.Channel == r.Channel {
+			s.Next = ahead.command("abort")
+		}
+		p.stand(r, s)
+		return false
+	}
+	r.StartedAt = p.now
+	r.Strategy = p.strategyFor(r)
+	r.Waves = wavesOf(r.Strategy)
+	return true
+}
+
+// strategyFor returns the part of the channel's strategy that applies to a rollout.
+// A version that has already passed the channel's waves and checks does not pass them again.
+func (p *Planner) strategyFor(r *run) fleet.Strategy {
+	if r.Kind == fleet.RolloutUninstall {
+		return fleet.Strategy{}
+	}
+	s := p.world.Channels[r.Channel].Spec.Strategy
+	if r.Kind == fleet.RolloutRollback {
+		s.Windows = nil
+	}
+	if r.persistent() || r.Kind == fleet.RolloutDeploy && p.passed(r.Channel, r.Version) != nil {
+		s.Waves, s.Checks = nil, nil
+	}
+	return s
+}
+
+// wavesOf returns a strategy's waves, and one for the rest unless its last already takes them.
+func wavesOf(s fleet.Strategy) []fleet.WaveState {
+	var waves []fleet.WaveState
+	for _, wave := range s.Waves {
+		waves = append(waves, fleet.WaveState{Wave: wave})
+	}
+	switch {
+	case len(waves) == 0:
+		return []fleet.WaveState{{Wave: fleet.Wave{Name: "all"}}}
+	case waves[len(waves)-1].Selector != nil:
+		return append(waves, fleet.WaveState{Wave: fleet.Wave{Name: "rest"}})
+	}
+	return waves
+}
+
+func waveFor(waves []fleet.WaveState, labels map[string]string) int {
+	for i := range waves {
+		if waves[i].Selector == nil || waves[i].Selector.Matches(labels) {
+			return i
+		}
+	}
+	return len(waves) - 1
+}

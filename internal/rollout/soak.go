@@ -1,0 +1,119 @@
+package rollout
+
+import (
+	"fmt"
+	"time"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+var noTime time.Time
+
+// soak holds a wave until its time is up, and its environments and checks have been seen well after that.
+func (p *Planner) soak(r *run, proven []*target) (_ fleet.Standing, done bool) {
+	wave := &r.Waves[r.Wave]
+	if r.Skip.Has(fleet.GateSoak) || wave.Soak == 0 && len(r.Strategy.Checks) == 0 {
+		return fleet.Standing{}, true
+	}
+	if wave.SoakUntil.IsZero() {
+		wave.SoakUntil = p.now.Add(wave.Soak.Std())
+		p.watchSoak(r, proven)
+	}
+
+	var unseen, unhealthy []*target
+	for _, t := range proven {
+		switch {
+		case !t.UnhealthySince.IsZero():
+			unhealthy = append(unhealthy, t)
+		case wave.Soak > 0 && t.VerifiedAt.Before(wave.SoakUntil):
+			unseen = append(unseen, t)
+		}
+	}
+	s := fleet.Standing{State: fleet.Waiting, Gate: fleet.GateSoak, Next: r.skipCommand(fleet.GateSoak)}
+	switch {
+	case wave.NoData != "":
+		s.Gate, s.Reason = fleet.GateCheck, wave.NoData
+	case len(unhealthy) > 0:
+		s.Reason = fmt.Sprintf("wave %s is not healthy, and fails if that lasts %s: %s", wave.Name, fleet.Duration(p.world.Grace), causes(unhealthy))
+	case p.now.Before(wave.SoakUntil):
+		s.Reason, s.Until = fmt.Sprintf("wave %s soaks for %s", wave.Name, wave.Soak), wave.SoakUntil
+	case len(unseen) > 0:
+		s.Reason = fmt.Sprintf("wave %s has soaked; confirming the health of %s", wave.Name, names(unseen))
+	case len(r.Strategy.Checks) > 0 && wave.MeasuredAt.Before(wave.SoakUntil):
+		s.Reason = fmt.Sprintf("asking the checks about wave %s", wave.Name)
+	default:
+		p.dropReads(r)
+		return fleet.Standing{}, true
+	}
+	return s, false
+}
+
+// watchSoak asks after a soaking wave's health and checks at intervals, and once more when its time is up.
+func (p *Planner) watchSoak(r *run, proven []*target) {
+	wave := &r.Waves[r.Wave]
+	if r.Skip.Has(fleet.GateSoak) {
+		return
+	}
+	// A large wave is asked less often, so that a soak costs some ten requests for status a second at most.
+	interval := min(max(wave.Soak.Std()/20, time.Second), 10*time.Second) + time.Duration(len(proven))*100*time.Millisecond
+	due := func(last time.Time) bool {
+		next := last.Add(interval)
+		if last.Before(wave.SoakUntil) && wave.SoakUntil.Before(next) {
+			next = wave.SoakUntil
+		}
+		p.wakeAt(next)
+		return !next.After(p.now)
+	}
+
+	for _, t := range proven {
+		if wave.Soak > 0 && p.busy[t.Environment] == nil && due(t.VerifiedAt) {
+			running := p.installed(t.Environment).Running
+			p.dispatch(fleet.Step{
+				Rollout: r.Number, Action: fleet.StepVerify, Version: r.Version,
+				Environment: t.Environment, Place: running.Place, Expect: running,
+			})
+		}
+	}
+	if len(r.Strategy.Checks) > 0 && !p.measuring(r) && due(wave.MeasuredAt) {
+		p.dispatch(fleet.Step{Rollout: r.Number, Action: fleet.StepMeasure, Checks: r.Strategy.Checks})
+	}
+}
+
+func (p *Planner) measuring(r *run) bool {
+	for _, step := range p.steps {
+		if step.Rollout == r.Number && step.Action == fleet.StepMeasure {
+			return true
+		}
+	}
+	return false
+}
+
+// verified takes the health of a soaking target. What may pass, such as a pod being moved, has the grace to do so.
+func (p *Planner) verified(r *run, t *target, step *fleet.Step, o fleet.Outcome) {
+	t.VerifiedAt, t.edited = step.At, true
+	if o.Result == fleet.StepDone {
+		t.UnhealthySince, t.Message = noTime, ""
+		return
+	}
+	if t.UnhealthySince.IsZero() {
+		t.UnhealthySince = step.At
+	}
+	t.Message, t.Logs = o.Message, o.Logs
+	if o.Result == fleet.StepFailed || o.Result == fleet.StepDiverged || step.At.Sub(t.UnhealthySince) >= p.world.Grace {
+		p.move(r, t, fleet.TargetFailed, "unhealthy while it soaked: "+o.Message)
+		p.conclude(r, t)
+	}
+}
+
+// measured takes the answer of the checks. They speak of the whole wave, so maxFailures does not excuse one.
+func (p *Planner) measured(r *run, step *fleet.Step, o fleet.Outcome) {
+	wave := &r.Waves[r.Wave]
+	wave.MeasuredAt, wave.NoData = step.At, ""
+	switch o.Result {
+	case fleet.StepDone:
+	case fleet.StepFailed:
+		r.Failure = fmt.Sprintf("wave %s: %s", wave.Name, o.Message)
+	default:
+		wave.NoData = o.Message
+	}
+}

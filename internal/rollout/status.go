@@ -1,0 +1,185 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// Statuses says, for every environment in which the application belongs or still runs, which version that is and why.
+func (p *Planner) Statuses() []fleet.InstallationStatus {
+	statuses := make([]fleet.InstallationStatus, 0, len(p.world.Members))
+	for i := range p.world.Members {
+		statuses = append(statuses, p.status(p.world.Members[i].Environment))
+	}
+	for name, state := range p.installations {
+		if p.members[name] == nil && state.Running.Cluster != "" {
+			statuses = append(statuses, p.status(name))
+		}
+	}
+	slices.SortFunc(statuses, func(a, b fleet.InstallationStatus) int { return cmp.Compare(a.Environment, b.Environment) })
+	return statuses
+}
+
+func (p *Planner) status(environment string) fleet.InstallationStatus {
+	state, m := p.installed(environment), p.members[environment]
+	running := state.Running
+	s := fleet.InstallationStatus{
+		Application: p.world.Application, Environment: environment, Cluster: running.Cluster, Namespace: running.Namespace,
+		Channel: running.Channel, Version: running.Version, Previous: state.Previous.Version, Revision: running.Revision,
+		Since: running.At, Rollout: state.Last.Rollout, Suspended: state.Hold != nil, Unverified: running.Unverified,
+		Last: state.Last, Live: state.Live,
+	}
+	if m != nil {
+		s.Cluster, s.Channel, s.Wanted = cmp.Or(s.Cluster, m.Place.Cluster), m.Channel, p.wanted(m)
+		s.Pin, s.Manual, s.Suspended = m.Pin, m.Manual, s.Suspended || m.Suspended
+		s.UpdateAvailable = m.Manual && m.Pin == "" && s.Wanted != "" && (s.Wanted != s.Version || running.Inputs != m.Inputs)
+	}
+	p.explain(&s, m, state)
+	return s
+}
+
+// wanted returns a member's pin, or the version of the newest release that its wave is cleared for.
+func (p *Planner) wanted(m *Member) string {
+	if m.Pin != "" {
+		return m.Pin
+	}
+	if r := p.active(m.Channel); r != nil && r.wholeChannel() && r.clears(waveFor(r.Waves, m.Labels)) {
+		return r.Version
+	}
+	if release := p.passed(m.Channel, ""); release != nil {
+		return release.Version
+	}
+	return ""
+}
+
+// explain sets the phase, with its reason and the command that moves it on.
+func (p *Planner) explain(s *fleet.InstallationStatus, m *Member, state *fleet.InstallationState) {
+	command := func(verb string) string {
+		return fmt.Sprintf("fairway app %s %s --env %s", verb, s.Application, s.Environment)
+	}
+	r, t := p.nextFor(s.Environment)
+	outage, offline := p.world.Outages[s.Cluster]
+	switch {
+	case t != nil && !t.unstarted():
+		s.State, s.Since, s.Rollout = fleet.PhaseUpdating, t.Since, r.Number
+		s.Message = "changing to " + r.Version
+		if r.Kind == fleet.RolloutUninstall {
+			s.Message = "being removed"
+		} else if t.State == fleet.TargetRollingBack {
+			s.Message = "rolling back from " + r.Version
+		}
+	case m == nil:
+		s.State, s.Message, s.Next = fleet.PhaseUnmatched, "it no longer belongs in this environment, and was left running", command("uninstall")
+	case state.Hold != nil:
+		s.State, s.Message, s.Since, s.Next = fleet.PhaseSuspended, state.Hold.Reason, state.Hold.Since, command("resume")
+	case m.Suspended:
+		s.State, s.Message, s.Next = fleet.PhaseSuspended, "nothing is written here", command("resume")
+	case offline && (t != nil || s.Wanted != s.Version):
+		s.State, s.Message, s.Since = fleet.PhaseOffline, outage.Message+"; it catches up when the cluster is back", outage.Since
+	case t != nil:
+		s.State, s.Message, s.Since, s.Next, s.Rollout = fleet.PhaseWaiting, r.Version+": "+r.Reason, r.Since, r.Next, r.Number
+	case s.Wanted != "" && state.GaveUp == attempt(s.Wanted, m.Inputs):
+		s.State, s.Message, s.Since, s.Next = fleet.PhaseFailed, "the rollout of "+s.Wanted+" was stopped", state.Last.At, command("deploy")
+		if state.Last.Version == s.Wanted && state.Last.State != fleet.TargetSucceeded {
+			s.Message = fmt.Sprintf("%s %s: %s", s.Wanted, state.Last.State, state.Last.Message)
+		}
+	case m.Pin != "":
+		s.State, s.Message, s.Next = fleet.PhasePinned, "pinned to "+m.Pin, command("unpin")
+	case s.UpdateAvailable:
+		s.State, s.Message, s.Next = fleet.PhaseUpdateAvailable, "update available: "+s.Wanted, command("deploy")
+	case s.Version == "":
+		s.State, s.Message = fleet.PhaseNotDeployed, cmp.Or(p.setback(s), "it has no release on "+s.Channel)
+	default:
+		s.State, s.Message = fleet.PhaseCurrent, p.setback(s)
+	}
+}
+
+// nextFor returns the rollout that is changing an environment, or else the first that is going to.
+func (p *Planner) nextFor(environment string) (*run, *target) {
+	if step := p.busy[environment]; step != nil && step.Action.Writes() {
+		r := p.run(step.Rollout)
+		return r, r.byName[environment]
+	}
+	for _, r := range p.runs {
+		if t := r.byName[environment]; t != nil && t.unstarted() && !r.State.Ended() {
+			return r, t
+		}
+	}
+	return nil, nil
+}
+
+// setback says why an installation does not run its channel's latest release, if that has ended badly.
+func (p *Planner) setback(s *fleet.InstallationStatus) string {
+	latest := p.release(p.Latest(s.Channel))
+	switch {
+	case latest == nil:
+		return ""
+	case s.Last.Rollout == latest.Rollout && s.Last.State != fleet.TargetSucceeded:
+		return fmt.Sprintf("%s %s: %s", latest.Version, s.Last.State, s.Last.Message)
+	case latest.State.Ended() && latest.State != fleet.Succeeded:
+		return fmt.Sprintf("the rollout of %s ended %s", latest.Version, latest.State)
+	}
+	return ""
+}
+
+// Serving returns the rollouts that are changing, or are going to change, any of these environments.
+func (p *Planner) Serving(environments []string) []int64 {
+	var numbers []int64
+	for _, name := range environments {
+		if r, _ := p.nextFor(name); r != nil && !slices.Contains(numbers, r.Number) {
+			numbers = append(numbers, r.Number)
+		}
+	}
+	return numbers
+}
+
+// A Prospect is one environment's part in a preview. Unless it would be skipped, Check finds the rest.
+type Prospect struct {
+	fleet.EnvironmentPreview
+	Check fleet.Step
+}
+
+// Prospects returns where a version would go on a channel, in the order of its waves. With no channel
+// it covers all of them; with no version, each member's pin or else its channel's current release.
+// Asked has manual environments, and those pinned to another version, count too.
+func (p *Planner) Prospects(channel, version string, asked bool) []Prospect {
+	var prospects []Prospect
+	order := map[string]int{}
+	for i := range p.world.Members {
+		m := &p.world.Members[i]
+		if channel != "" && m.Channel != channel || p.world.Channels[m.Channel] == nil {
+			continue
+		}
+		to := cmp.Or(version, m.Pin)
+		if release := p.current(m.Channel); to == "" && release != nil {
+			to = release.Version
+		}
+		waves := wavesOf(p.world.Channels[m.Channel].Spec.Strategy)
+		order[m.Environment] = waveFor(waves, m.Labels)
+		prospect := Prospect{EnvironmentPreview: fleet.EnvironmentPreview{
+			Environment: m.Environment, Cluster: m.Place.Cluster, Wave: waves[order[m.Environment]].Name,
+			From: p.installed(m.Environment).Running.Version, To: cmp.Or(to, p.Newest()),
+		}}
+		if prospect.To == "" {
+			prospect.Skipped = "there is no version"
+		} else if !asked {
+			prospect.Skipped = p.heldBack(m, prospect.To, false)
+		}
+		prospect.Check = p.stepFor(&run{Rollout: fleet.Rollout{Version: prospect.To}}, m, fleet.StepCheck)
+		prospect.Check.Application, prospect.Check.Overwrite = p.world.Application, true
+		prospects = append(prospects, prospect)
+	}
+	slices.SortStableFunc(prospects, func(a, b Prospect) int { return order[a.Environment] - order[b.Environment] })
+	return prospects
+}
+
+func (p *Planner) unholdCommand(m *Member) string {
+	verb := "unpin"
+	if m.Suspended || p.installed(m.Environment).Hold != nil {
+		verb = "resume"
+	}
+	return fmt.Sprintf("fairway app %s %s --env %s", verb, p.world.Application, m.Environment)
+}
