@@ -10,8 +10,9 @@ import (
 )
 
 // layers lists the packages from the top down. One may import its own layer and those below.
-// A folder's subfolders count as that folder.
+// A folder's subfolders count as that folder, and a package that is not listed lies below all.
 var layers = [][]string{
+	{"e2e", "internal/testbed"},
 	{"cmd", "examples"},
 	{"internal/cli"},
 	{"internal/server"},
@@ -19,7 +20,6 @@ var layers = [][]string{
 	{"internal/catalog", "internal/controller", "internal/clusters", "internal/auth"},
 	{"internal/rollout", "internal/store", "internal/source", "internal/render", "apply"},
 	{"internal/fleet", "health", "manifest"},
-	{"internal/yamldoc", "internal/spell"},
 }
 
 // forbidden holds what the layers would allow, and the design does not.
@@ -40,9 +40,15 @@ const module = "fairway.dev/fairway/"
 func within(path, folder string) bool { return path == folder || strings.HasPrefix(path, folder+"/") }
 
 func layerOf(path string) int {
-	return slices.IndexFunc(layers, func(layer []string) bool {
-		return slices.ContainsFunc(layer, func(folder string) bool { return within(path, folder) })
-	})
+	if strings.HasSuffix(path, "test") { // fixtures, as in net/http/httptest
+		return 0
+	}
+	for i, layer := range layers {
+		if slices.ContainsFunc(layer, func(folder string) bool { return within(path, folder) }) {
+			return i
+		}
+	}
+	return len(layers)
 }
 
 func TestImportsPointOneWay(t *testing.T) {
@@ -56,17 +62,10 @@ func TestImportsPointOneWay(t *testing.T) {
 	for line := range strings.Lines(string(out)) {
 		paths := strings.Fields(line)
 		from := strings.TrimPrefix(paths[0], module)
-		// Packages for tests stand outside the layers, so the product cannot import them.
-		if within(from, "e2e") || within(from, "internal/testbed") || strings.HasSuffix(from, "test") {
-			continue
-		}
-		if layerOf(from) < 0 {
-			t.Errorf("%s is in no layer: add it to this test", from)
-		}
 		for _, path := range paths[1:] {
 			to, ours := strings.CutPrefix(path, module)
 			if ours && layerOf(to) < layerOf(from) {
-				t.Errorf("%s imports %s, which is not below it", from, to)
+				t.Errorf("%s imports %s, which is above it", from, to)
 			}
 			for folder, banned := range forbidden {
 				if within(from, folder) && slices.ContainsFunc(banned, func(b string) bool { return within(to, b) }) {

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"fairway.dev/fairway/apply"
+)
+
+func newApplyCommand(con *console) *cobra.Command {
+	var (
+		input inputFlags
+		where targetFlags
+		how   = newRunFlags()
+	)
+	cmd := &cobra.Command{
+		Use:   "apply SET (-f PATH | -k DIR | --chart CHART)",
+		Short: "Install or upgrade a set of objects, all or nothing",
+		Long: `Checks the change on every cluster, writes it, waits until it works, and prunes what the set
+has dropped. If that fails on any cluster, or is interrupted, it is undone on all.`,
+		Example: `  fairway apply shop -n shop -f deploy/
+  fairway apply shop -k overlays/prod --image shop:1.4.1 --context eu --context us`,
+		Args: takes("SET"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			loaded, err := input.load(ctx, con)
+			if err != nil {
+				return err
+			}
+			r, err := newDirectRun(con, &where, how, args[0])
+			if err != nil {
+				return err
+			}
+			var notes sync.Map // by context
+			err = r.planAndRun(ctx, func(ctx context.Context, t target, options apply.Options) (*apply.Plan, error) {
+				objects, after, err := loaded.objectsFor(ctx, t.cluster, t.config, t.set, &options)
+				if err != nil {
+					return nil, err
+				}
+				notes.Store(t.context, after)
+				return t.cluster.Plan(ctx, t.set, objects, options)
+			})
+			if err != nil || r.dryRun {
+				return err
+			}
+			printed := map[string]bool{"": true}
+			for _, t := range r.targets {
+				stored, _ := notes.Load(t.context)
+				if text := strings.TrimSpace(stored.(string)); !printed[text] {
+					printed[text] = true
+					con.printNotes(t.context, text)
+				}
+			}
+			return nil
+		},
+	}
+	input.register(cmd)
+	where.register(cmd)
+	how.registerAll(cmd)
+	return cmd
+}
+
+// printNotes writes what a chart has to say after a success.
+func (c *console) printNotes(cluster, text string) {
+	if c.json() {
+		_ = c.printJSONLine(map[string]string{"kind": "notes", "cluster": cluster, "message": text}) // the run has succeeded either way
+		return
+	}
+	c.printf("\n%s\n", text)
+}

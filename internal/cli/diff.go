@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"fairway.dev/fairway/apply"
+)
+
+func newDiffCommand(con *console) *cobra.Command {
+	var (
+		input inputFlags
+		where targetFlags
+		how   = newRunFlags()
+	)
+	cmd := &cobra.Command{
+		Use:   "diff SET (-f PATH | -k DIR | --chart CHART)",
+		Short: "Show what apply would change",
+		Long:  "Plans and checks as apply does, and changes nothing. Exits with 1 if there is a difference.",
+		Args:  takes("SET"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options, err := how.resolve()
+			if err != nil {
+				return err
+			}
+			loaded, err := input.load(cmd.Context(), con)
+			if err != nil {
+				return err
+			}
+			targets, err := where.targets(args[0])
+			if err != nil {
+				return err
+			}
+			plans, errs := onEach(cmd.Context(), targets, func(ctx context.Context, t target) (*apply.Plan, error) {
+				options := options
+				objects, _, err := loaded.objectsFor(ctx, t.cluster, t.config, t.set, &options)
+				if err != nil {
+					return nil, err
+				}
+				return t.cluster.Plan(ctx, t.set, objects, options)
+			})
+			if err := refusals(targets, errs); err != nil {
+				return err
+			}
+			if err := con.printDiffs(plans); err != nil {
+				return err
+			}
+			if slices.ContainsFunc(plans, (*apply.Plan).Differs) {
+				return exitDifferent
+			}
+			return nil
+		},
+	}
+	input.register(cmd)
+	where.register(cmd)
+	how.registerPlanning(cmd)
+	how.registerTimeout(cmd)
+	return cmd
+}
+
+func (c *console) printDiffs(plans []*apply.Plan) error {
+	if !c.json() {
+		for _, plan := range plans {
+			if len(plans) > 1 && plan.Differs() {
+				c.printf("%s\n", c.paint(heading, "##### "+plan.Cluster))
+			}
+			c.printDiff(plan)
+		}
+		return nil
+	}
+	type change struct {
+		apply.Change
+		Diff string `json:"diff,omitempty"`
+	}
+	type planWithDiffs struct {
+		*apply.Plan
+		Changes []change `json:"changes"`
+	}
+	result := make([]planWithDiffs, len(plans))
+	for i, plan := range plans {
+		result[i] = planWithDiffs{plan, []change{}}
+		for _, c := range changesOf(plan) {
+			result[i].Changes = append(result[i].Changes, change{c, c.Diff()})
+		}
+	}
+	return c.printJSON(result)
+}

@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"strings"
+	"sync"
+
+	"fairway.dev/fairway/apply"
+)
+
+// A progress shows the events of a direct run. Several clusters call it at once.
+type progress interface {
+	show(apply.Event)
+	// note tells the user something that is no event.
+	note(string)
+	// settle makes way for other output.
+	settle()
+}
+
+func newProgress(con *console, several bool) progress {
+	if con.redraws() {
+		return newLiveTable(con, several)
+	}
+	return &eventLines{con: con, several: several}
+}
+
+var stageWords = map[apply.Stage]string{
+	apply.StagePlan:      "Planning",
+	apply.StagePreflight: "Checking",
+	apply.StageWrite:     "Applying",
+	apply.StageUndo:      "Undoing",
+	apply.StagePrune:     "Deleting",
+}
+
+// eventLines writes one line per event, in text or in JSON.
+type eventLines struct {
+	con     *console
+	several bool
+	mu      sync.Mutex
+}
+
+func (p *eventLines) show(e apply.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.con.json() {
+		_ = p.con.printJSONLine(e) // a reader that has gone must not stop the run
+		return
+	}
+	p.con.printf("%s\n", eventLine(e, p.several))
+	for _, line := range e.Logs {
+		p.con.printf("  | %s\n", oneLine(line))
+	}
+}
+
+func (p *eventLines) note(text string) { p.con.notef("%s", text) }
+func (p *eventLines) settle()          {}
+
+func eventLine(e apply.Event, several bool) string {
+	var parts []string
+	if several {
+		parts = append(parts, e.Cluster)
+	}
+	if e.Kind == apply.EventWarning {
+		parts = append(parts, "warning")
+	}
+	if e.Object.Kind != "" {
+		parts = append(parts, e.Object.String())
+	}
+	switch e.Kind {
+	case apply.EventStage:
+		parts = append(parts, stageWords[e.Stage])
+	case apply.EventObject:
+		parts = append(parts, string(e.Outcome))
+	case apply.EventHealth:
+		parts = append(parts, strings.ToLower(string(e.Health)))
+	}
+	if e.Message != "" {
+		parts = append(parts, e.Message)
+	}
+	return oneLine(strings.Join(parts, ": "))
+}

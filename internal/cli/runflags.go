@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"fairway.dev/fairway/apply"
+)
+
+// runFlags are the flags that become the engine's options. A command registers the groups that it honours.
+type runFlags struct {
+	options           apply.Options
+	wait, prune, undo bool
+	dryRun            bool
+}
+
+func newRunFlags() *runFlags {
+	return &runFlags{wait: true, prune: true, undo: true, options: apply.Options{
+		Adopt: apply.AdoptNone, Replace: apply.ReplaceSafe, Timeout: apply.DefaultTimeout, FailureGrace: apply.DefaultFailureGrace,
+	}}
+}
+
+// registerPlanning adds the flags that change what is planned.
+func (f *runFlags) registerPlanning(cmd *cobra.Command) {
+	choiceFlag(cmd, &f.options.Adopt, "adopt", "which existing objects to take over", apply.AdoptNone, apply.AdoptUnowned, apply.AdoptAll)
+	choiceFlag(cmd, &f.options.Replace, "replace", "how far to go to change an immutable field", apply.ReplaceNever, apply.ReplaceSafe, apply.ReplaceDisruptive)
+	cmd.Flags().BoolVar(&f.options.NoRestarts, "no-restarts", false, "refuse a change that would roll a pod")
+	cmd.Flags().BoolVar(&f.prune, "prune", true, "delete the objects that the set has dropped")
+	f.registerDeleteData(cmd)
+}
+
+func (f *runFlags) registerDeleteData(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.options.DeleteData, "delete-data", false, "also delete claims and volumes, which are otherwise kept")
+}
+
+func (f *runFlags) registerTimeout(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.options.Timeout, "timeout", f.options.Timeout, "how long each stage may take")
+}
+
+func (f *runFlags) registerWaiting(cmd *cobra.Command) {
+	f.registerTimeout(cmd)
+	cmd.Flags().DurationVar(&f.options.FailureGrace, "failure-grace", f.options.FailureGrace, "how long a pod's trouble may last before the run fails")
+}
+
+func (f *runFlags) registerDryRun(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "check and show the plan, and change nothing")
+}
+
+// registerAll adds the flags of a command that makes a revision.
+func (f *runFlags) registerAll(cmd *cobra.Command) {
+	f.registerPlanning(cmd)
+	f.registerWaiting(cmd)
+	f.registerDryRun(cmd)
+	cmd.Flags().BoolVar(&f.wait, "wait", true, "wait until the objects are ready; without it, nothing is pruned")
+	cmd.Flags().BoolVar(&f.undo, "undo", true, "undo a run that fails")
+	cmd.Flags().BoolVar(&f.options.CrossIrreversible, "cross-irreversible", false, "let an undo or rollback go back past an irreversible migration")
+}
+
+func (f *runFlags) resolve() (apply.Options, error) {
+	o := f.options
+	if o.Timeout <= 0 {
+		return o, usageErrorf("--timeout is %s; every wait has a deadline, so give a positive duration such as 10m", o.Timeout)
+	}
+	if o.FailureGrace < 0 {
+		return o, usageErrorf("--failure-grace is %s; give 0 or more", o.FailureGrace)
+	}
+	o.FailureGrace = max(o.FailureGrace, time.Nanosecond) // to the engine, zero is the default
+	o.NoWait, o.NoPrune, o.NoUndo = !f.wait, !f.prune, !f.undo
+	return o, nil
+}
+
+// A choice is a flag that takes one of a few words.
+type choice[T ~string] struct {
+	value *T
+	words []string
+}
+
+func choiceFlag[T ~string](cmd *cobra.Command, value *T, name, usage string, allowed ...T) {
+	c := choice[T]{value: value}
+	for _, word := range allowed {
+		c.words = append(c.words, string(word))
+	}
+	cmd.Flags().Var(c, name, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (c choice[T]) String() string { return fmt.Sprint(*c.value) }
+func (c choice[T]) Type() string   { return strings.Join(c.words, "|") }
+
+func (c choice[T]) Set(word string) error {
+	if !slices.Contains(c.words, word) {
+		return errors.New("must be one of " + strings.Join(c.words, ", "))
+	}
+	*c.value = T(word)
+	return nil
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"fairway.dev/fairway/apply"
+)
+
+// A resultLine ends a cluster's events under -o json.
+type resultLine struct {
+	Kind string `json:"kind"`
+	apply.Result
+	Faults []apply.Fault `json:"faults,omitempty"`
+}
+
+// printRefusal writes the JSON result of a run that ended in planning. Err is nil if this target passed.
+func (c *console) printRefusal(t target, err error) {
+	line := resultLine{Kind: "result", Result: apply.Result{Cluster: t.context, Set: t.set, Verdict: apply.Refused, Cause: "refused on another cluster"}}
+	if err != nil {
+		line.Cause = err.Error()
+	}
+	if refusal, ok := errors.AsType[*apply.Refusal](err); ok {
+		line.Faults = refusal.Faults
+	}
+	_ = c.printJSONLine(line) // the exit code has the verdict too
+}
+
+// printVerdict ends a run: with the cause, what was undone, and what is running now.
+func (c *console) printVerdict(r apply.Result, succeeded func(apply.Result) string) {
+	switch {
+	case c.json():
+		_ = c.printJSONLine(resultLine{Kind: "result", Result: r}) // the exit code has the verdict too
+	case r.Verdict == apply.Succeeded:
+		c.printf("%s: %s\n", r.Cluster, c.paint(good, succeeded(r)))
+	default:
+		c.notef("%s", describeFailure(r))
+	}
+}
+
+func describeRevision(r apply.Result) string {
+	switch {
+	case !r.Changed:
+		return fmt.Sprintf("%s is unchanged at revision %d.", r.Set, r.Revision)
+	case r.Unverified != "":
+		return fmt.Sprintf("%s is at revision %d%s, unverified: %s.", r.Set, r.Revision, tallyOutcomes(r.Objects), r.Unverified)
+	}
+	return fmt.Sprintf("%s is ready at revision %d%s.", r.Set, r.Revision, tallyOutcomes(r.Objects))
+}
+
+func describeFailure(r apply.Result) string {
+	var b strings.Builder
+	for cause := range strings.Lines(r.Cause) {
+		fmt.Fprintf(&b, "%s: %s\n", r.Cluster, oneLine(strings.TrimSpace(cause)))
+	}
+	for _, line := range r.Logs {
+		fmt.Fprintf(&b, "  | %s\n", oneLine(line))
+	}
+	fmt.Fprintf(&b, "%s: ", r.Cluster)
+	running := fmt.Sprintf("revision %d is running", r.Revision)
+	if r.Revision == 0 {
+		running = fmt.Sprintf("%s is not installed", r.Set)
+	}
+	switch r.Verdict {
+	case apply.Refused:
+		b.WriteString("Refused: nothing was changed.")
+	case apply.Undone:
+		var undone []apply.ObjectResult
+		for _, o := range r.Objects {
+			if o.Outcome == apply.Restored || o.Outcome == apply.Deleted || o.Outcome == apply.Kept {
+				undone = append(undone, o)
+			}
+		}
+		fmt.Fprintf(&b, "Undone%s: %s.", tallyOutcomes(undone), running)
+	default:
+		b.WriteString("Failed, and changes remain")
+		if r.Revision > 0 {
+			fmt.Fprintf(&b, " on top of revision %d", r.Revision)
+		}
+		b.WriteString(".")
+	}
+	for _, o := range r.Remaining {
+		fmt.Fprintf(&b, "\n  %s: %s", o.Object, withDetail(string(o.Outcome), o.Message))
+	}
+	return b.String()
+}
+
+func withDetail(what, detail string) string {
+	if detail == "" {
+		return what
+	}
+	return what + ": " + oneLine(detail)
+}
+
+// tallyOutcomes returns " (2 created, 1 unchanged)", or nothing for no objects.
+func tallyOutcomes(objects []apply.ObjectResult) string {
+	if len(objects) == 0 {
+		return ""
+	}
+	return " (" + tally(objects, func(o apply.ObjectResult) string { return string(o.Outcome) }) + ")"
+}
+
+// tally counts items by their word, in the order in which the words first appear.
+func tally[T any](items []T, word func(T) string) string {
+	var words []string
+	counts := map[string]int{}
+	for _, item := range items {
+		w := word(item)
+		if counts[w]++; counts[w] == 1 {
+			words = append(words, w)
+		}
+	}
+	for i, w := range words {
+		words[i] = fmt.Sprintf("%d %s", counts[w], w)
+	}
+	return strings.Join(words, ", ")
+}
