@@ -4,7 +4,14 @@ import "github.com/spf13/cobra"
 
 func directCommands(con *console) []*cobra.Command {
 	return []*cobra.Command{
+		newApplyCommand(con),
+		newDiffCommand(con),
 		newRenderCommand(con),
+		newStatusCommand(con),
+		newHistoryCommand(con),
+		newListCommand(con),
+		newRollbackCommand(con),
+		newDestroyCommand(con),
 	}
 }
 
