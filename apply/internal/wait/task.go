@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fairway.dev/fairway/health"
 	"fairway.dev/fairway/manifest"
@@ -41,6 +42,7 @@ type task struct {
 	crashedAt time.Time            // when a crash was last among the causes
 	tail      tail
 	reported  Update
+	unstuck   map[types.UID]string // pods, and the version at which their deletion was tried
 }
 
 func (w *Waiter) newTask(o Object) *task {
@@ -60,6 +62,7 @@ func (w *Waiter) await(ctx context.Context, o Object, done func(sighting) bool) 
 
 func (t *task) follow(ctx context.Context, done func(sighting) bool) error {
 	sub := t.subscribe(t.object)
+	t.unstuck = map[types.UID]string{}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
@@ -84,6 +87,7 @@ func (t *task) follow(ctx context.Context, done func(sighting) bool) error {
 			return &Error{ID: t.id, Cause: t.seen.status.Message, Logs: t.tail.lines}
 		}
 		t.publish()
+		t.unstick(ctx)
 		if t.grace.expired(t, t.trouble(), now) {
 			return &Error{ID: t.id, Cause: describe(t.causes, "; "), Logs: t.tail.soFar()}
 		}

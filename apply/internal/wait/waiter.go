@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
+	"fairway.dev/fairway/apply/internal/kube"
 	"fairway.dev/fairway/health"
 	"fairway.dev/fairway/manifest"
 )
@@ -36,6 +37,10 @@ type Options struct {
 	FailureGrace time.Duration
 	// Report, if set, is told of each change in an awaited object. Calls do not overlap.
 	Report func(Update)
+	// Writer, if set, deletes the broken old pods that keep a StatefulSet from rolling.
+	Writer *kube.Client
+	// Undoing says that every pod of another revision is of one that failed.
+	Undoing bool
 }
 
 // Update is news of an awaited object.

@@ -10,9 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// The resources that workloads own.
+// The resources around a workload.
 var (
 	Pods        = corev1.SchemeGroupVersion.WithResource("pods")
+	Services    = corev1.SchemeGroupVersion.WithResource("services")
+	Claims      = corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")
 	ReplicaSets = appsv1.SchemeGroupVersion.WithResource("replicasets")
 	Revisions   = appsv1.SchemeGroupVersion.WithResource("controllerrevisions")
 )
@@ -51,4 +53,31 @@ func ParseSelector(value any) labels.Selector {
 func PodLabels(obj *unstructured.Unstructured) labels.Set {
 	set, _, _ := unstructured.NestedStringMap(obj.Object, "spec", "template", "metadata", "labels")
 	return set
+}
+
+// RestartedAtAnnotation is changed on a pod template to roll its pods. It is the one that kubectl uses.
+const RestartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"
+
+// Stub returns an object with only obj's kind and name, to apply a few fields with.
+func Stub(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	stub := &unstructured.Unstructured{}
+	stub.SetGroupVersionKind(obj.GroupVersionKind())
+	stub.SetNamespace(obj.GetNamespace())
+	stub.SetName(obj.GetName())
+	return stub
+}
+
+// SetField sets a field. Unlike unstructured.SetNestedField it passes through
+// the nulls that charts leave behind, such as an empty "annotations:".
+func SetField(obj *unstructured.Unstructured, value any, path ...string) {
+	fields := obj.Object
+	for _, key := range path[:len(path)-1] {
+		next, ok := fields[key].(map[string]any)
+		if !ok {
+			next = map[string]any{}
+			fields[key] = next
+		}
+		fields = next
+	}
+	fields[path[len(path)-1]] = value
 }

@@ -1,0 +1,155 @@
+package handover
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/workload"
+)
+
+// Controllers hear of pods and of Services on separate watches. This pause
+// between a change to one and a change to the other keeps the two in order.
+const propagation = 200 * time.Millisecond
+
+// orphans lists the ownerless objects that either workload selects. Each is
+// relabelled in one write, so it is always selected by one of them.
+func (r *run) orphans(ctx context.Context, resource schema.GroupVersionResource) ([]*unstructured.Unstructured, error) {
+	found := map[string]*unstructured.Unstructured{}
+	for _, selector := range slices.Compact([]string{workload.Selector(r.From).String(), workload.Selector(r.To).String()}) {
+		list, err := r.client.List(ctx, r.sibling(resource, ""), selector)
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range list {
+			if metav1.GetControllerOf(obj) == nil && r.made(obj) {
+				found[obj.GetName()] = obj
+			}
+		}
+	}
+	return slices.Collect(maps.Values(found)), nil
+}
+
+// made tells what the workload's controller made from what merely has the same labels.
+func (r *run) made(obj *unstructured.Unstructured) bool {
+	name := r.To.GetName()
+	switch {
+	case obj.GetKind() != "Pod":
+		// Named NAME-HASH, where a long name is cut short.
+		at := strings.LastIndex(obj.GetName(), "-")
+		return at > 0 && (obj.GetName()[:at] == name || at > 200 && strings.HasPrefix(name, obj.GetName()[:at]))
+	case r.To.GetKind() == "StatefulSet":
+		return withoutOrdinal(obj.GetName()) == name
+	case r.To.GetKind() == "Deployment":
+		return slices.ContainsFunc(r.ReplicaSets, func(set *unstructured.Unstructured) bool { return obj.GetGenerateName() == set.GetName()+"-" })
+	}
+	return obj.GetGenerateName() == name+"-"
+}
+
+func (r *run) relabelPods(ctx context.Context) error {
+	patch := mapPatch(workload.PodLabels(r.From), workload.PodLabels(r.To))
+	// Relabelled revisions are adopted too, and so are cleaned up in time. Left as they are, they would stay for ever.
+	if r.To.GetKind() != "Deployment" {
+		revisions, err := r.orphans(ctx, workload.Revisions)
+		if err != nil {
+			return err
+		}
+		if err := r.label(ctx, workload.Revisions, revisions, patch); err != nil {
+			return err
+		}
+	}
+	pods, err := r.orphans(ctx, workload.Pods)
+	if err != nil {
+		return err
+	}
+	if r.StopPods {
+		return each(ctx, pods, func(ctx context.Context, pod *unstructured.Unstructured) error {
+			return r.remove(ctx, r.sibling(workload.Pods, pod.GetName()), pod, metav1.DeletePropagationBackground)
+		})
+	}
+	if r.To.GetKind() == "DaemonSet" {
+		// The new DaemonSet counts from 1 again, and would take old pods with its number for updated ones.
+		patch[workload.TemplateGenerationLabel] = nil
+	}
+	if err := r.label(ctx, workload.Pods, pods, patch); err != nil || len(pods) == 0 {
+		return err
+	}
+	return kube.Sleep(ctx, propagation)
+}
+
+func (r *run) label(ctx context.Context, resource schema.GroupVersionResource, objects []*unstructured.Unstructured, patch map[string]any) error {
+	return each(ctx, objects, func(ctx context.Context, obj *unstructured.Unstructured) error {
+		body := map[string]any{"metadata": map[string]any{"labels": patch}}
+		_, err := r.client.Merge(ctx, r.sibling(resource, obj.GetName()), body, kube.Write{Manager: manager})
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+}
+
+// holdServices points each Service at labels that the pods have both before and after relabelling.
+func (r *run) holdServices(ctx context.Context) error {
+	for _, s := range r.Services {
+		service, err := r.client.Get(ctx, r.sibling(workload.Services, s.Service))
+		if err != nil {
+			return err
+		}
+		if service == nil || len(selectorOf(service)) == 0 || maps.Equal(selectorOf(service), s.Via) {
+			continue
+		}
+		if s.Via.Has(r.bridge()) {
+			// Exactly the pods that it selects now, whoever owns them.
+			pods, err := r.client.ListMetadata(ctx, r.sibling(workload.Pods, ""), selectorOf(service).String())
+			if err != nil {
+				return err
+			}
+			if err := r.label(ctx, workload.Pods, pods, map[string]any{r.bridge(): bridgeValue}); err != nil {
+				return err
+			}
+			if err := kube.Sleep(ctx, propagation); err != nil {
+				return err
+			}
+		}
+		if err := r.point(ctx, service, s.Via); err != nil {
+			return err
+		}
+	}
+	return kube.Sleep(ctx, propagation)
+}
+
+func (r *run) switchServices(ctx context.Context) error {
+	return each(ctx, r.Services, func(ctx context.Context, s Switch) error {
+		service, err := r.client.Get(ctx, r.sibling(workload.Services, s.Service))
+		if err != nil || service == nil || maps.Equal(selectorOf(service), s.To) {
+			return err
+		}
+		return r.point(ctx, service, s.To)
+	})
+}
+
+func (r *run) point(ctx context.Context, service *unstructured.Unstructured, selector labels.Set) error {
+	patch := map[string]any{"spec": map[string]any{"selector": mapPatch(selectorOf(service), selector)}}
+	_, err := r.client.Merge(ctx, r.sibling(workload.Services, service.GetName()), patch, kube.Write{Manager: manager})
+	return err
+}
+
+func (r *run) removeBridge(ctx context.Context) error {
+	pods, err := r.client.ListMetadata(ctx, r.sibling(workload.Pods, ""), r.bridge())
+	if err != nil || len(pods) == 0 {
+		return err
+	}
+	if err := kube.Sleep(ctx, propagation); err != nil {
+		return err
+	}
+	return r.label(ctx, workload.Pods, pods, map[string]any{r.bridge(): nil})
+}

@@ -1,0 +1,221 @@
+package handover
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/workload"
+	"fairway.dev/fairway/health"
+)
+
+// A Step is one stage of a handover.
+type Step string
+
+// The steps, in order.
+const (
+	StepClaims  Step = "update-claims"
+	StepOrphan  Step = "orphan"
+	StepRelease Step = "orphan-replicasets"
+	StepHold    Step = "hold-services"
+	StepRelabel Step = "relabel"
+	StepSwitch  Step = "switch-services"
+	StepCreate  Step = "create"
+	StepTidy    Step = "tidy"
+)
+
+// manager owns the labels and selectors that a handover patches, until an apply takes them.
+const manager = "fairway-handover"
+
+// A Journal keeps the entry of a handover that is under way.
+type Journal interface {
+	// Save returns once the entry would survive a kill.
+	Save(context.Context, Entry) error
+}
+
+type step struct {
+	name Step
+	do   func(*run, context.Context) error
+}
+
+func (e Entry) steps() []step {
+	steps := []step{
+		{StepClaims, (*run).claims},
+		{StepOrphan, (*run).orphan},
+		{StepRelease, (*run).orphanReplicaSets},
+		{StepHold, (*run).holdServices},
+		{StepRelabel, (*run).relabelPods},
+		{StepSwitch, (*run).switchServices},
+		{StepCreate, (*run).create},
+		{StepTidy, (*run).removeBridge},
+	}
+	return slices.DeleteFunc(steps, func(s step) bool {
+		switch s.name {
+		case StepClaims:
+			return len(claimTemplates(e.To)) == 0
+		case StepRelease:
+			return e.To.GetKind() != "Deployment"
+		case StepHold, StepSwitch, StepTidy:
+			return len(e.Services) == 0
+		}
+		return false
+	})
+}
+
+type run struct {
+	*Entry
+	client *kube.Client
+}
+
+// Run carries out a handover from the step that the entry names, and updates
+// the entry as it goes. When it returns nil the new workload exists, and the
+// journal's entry can go. It does not wait for the pods to roll.
+func Run(ctx context.Context, c *kube.Client, journal Journal, e *Entry) error {
+	steps := e.steps()
+	if e.Step != "" {
+		next := slices.IndexFunc(steps, func(s step) bool { return s.name == e.Step })
+		if next < 0 {
+			return fmt.Errorf("the handover stopped at step %q, which this version of Fairway does not know", e.Step)
+		}
+		steps = steps[next:]
+	}
+	r := &run{Entry: e, client: c}
+	for _, step := range steps {
+		e.Step = step.name
+		if err := journal.Save(ctx, *e); err != nil {
+			return err
+		}
+		if err := step.do(r, ctx); err != nil {
+			return fmt.Errorf("handover, at step %s: %w", step.name, err)
+		}
+	}
+	return nil
+}
+
+func (r *run) claims(ctx context.Context) error {
+	return r.updateClaims(ctx, r.client, kube.Write{Manager: manager})
+}
+
+// orphan deletes the workload and leaves all that it owns.
+func (r *run) orphan(ctx context.Context) error {
+	live, err := r.client.Get(ctx, r.ref())
+	if err != nil {
+		return err
+	}
+	if live != nil && live.GetUID() == r.ToUID && live.GetDeletionTimestamp() == nil {
+		return nil // A reversed handover that had not got this far. The steps to come find no orphans.
+	}
+	if live != nil {
+		if err := r.remove(ctx, r.ref(), live, metav1.DeletePropagationOrphan); err != nil {
+			return err
+		}
+	}
+	return r.noteReplicaSets(ctx)
+}
+
+// remove deletes an object and waits, as its name stays taken until the garbage collector is done with it.
+func (r *run) remove(ctx context.Context, ref kube.Ref, obj *unstructured.Unstructured, policy metav1.DeletionPropagation) error {
+	err := r.client.Delete(ctx, ref, metav1.DeleteOptions{PropagationPolicy: &policy, Preconditions: metav1.NewUIDPreconditions(string(obj.GetUID()))})
+	if err != nil {
+		return err
+	}
+	return r.await(ctx, ref, "be gone", func(live *unstructured.Unstructured) bool { return live == nil || live.GetUID() != obj.GetUID() })
+}
+
+// await polls, because what it waits for takes a controller a fraction of a second.
+func (r *run) await(ctx context.Context, ref kube.Ref, goal string, done func(*unstructured.Unstructured) bool) error {
+	var last *unstructured.Unstructured
+	for pause := 25 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := kube.Sleep(ctx, pause)
+		if err == nil {
+			var live *unstructured.Unstructured
+			if live, err = r.client.Get(ctx, ref); err == nil && done(live) {
+				return nil
+			} else if err == nil {
+				last = live
+				continue
+			}
+		}
+		if last != nil {
+			goal += " (" + health.Of(last).Message + ")"
+		}
+		return fmt.Errorf("waiting for %s/%s to %s: %w", ref.Resource.Resource, ref.Name, goal, err)
+	}
+}
+
+// create makes the new workload, with what others had set on the old one.
+func (r *run) create(ctx context.Context) error {
+	if live, err := r.client.Get(ctx, r.ref()); err != nil || live != nil && live.GetUID() == r.ToUID {
+		return err
+	}
+	if err := r.createReplicaSets(ctx); err != nil {
+		return err
+	}
+	whole, inherited := r.inherit()
+	if _, err := r.client.Apply(ctx, r.ref(), whole, kube.Write{}); err != nil || inherited == nil {
+		return err
+	}
+	// With a second owner, these fields stay when the next apply leaves them out.
+	_, err := r.client.Apply(ctx, r.ref(), inherited, kube.Write{Manager: manager})
+	return err
+}
+
+// inherit adds the fields that an update in place would have left alone: an
+// autoscaler's count, and the mark of a restart, whose loss would roll the pods.
+func (e Entry) inherit() (whole, inherited *unstructured.Unstructured) {
+	whole = e.To.DeepCopy()
+	for _, path := range [][]string{
+		{"spec", "replicas"},
+		{"spec", "template", "metadata", "annotations", workload.RestartedAtAnnotation},
+	} {
+		value, _, _ := unstructured.NestedFieldNoCopy(e.From.Object, path...)
+		stated, _, _ := unstructured.NestedFieldNoCopy(e.To.Object, path...)
+		if value == nil || stated != nil && stated != value {
+			continue
+		}
+		if inherited == nil {
+			inherited = workload.Stub(e.To)
+		}
+		workload.SetField(whole, value, path...)
+		// A count that the manifest states has one owner, so that dropping it later works as ever.
+		if stated == nil || path[1] != "replicas" {
+			workload.SetField(inherited, value, path...)
+		}
+	}
+	if inherited == nil || inherited.Object["spec"] == nil {
+		return whole, nil
+	}
+	return whole, inherited
+}
+
+func (e Entry) sibling(resource schema.GroupVersionResource, name string) kube.Ref {
+	return kube.Ref{Resource: resource, Namespace: e.To.GetNamespace(), Name: name}
+}
+
+func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(kube.MaxInFlight)
+	for _, item := range items {
+		group.Go(func() error { return do(ctx, item) })
+	}
+	return group.Wait()
+}
+
+// mapPatch is the merge patch that turns one map into another.
+func mapPatch(from, to map[string]string) map[string]any {
+	patch := map[string]any{}
+	for key := range from {
+		patch[key] = nil
+	}
+	for key, value := range to {
+		patch[key] = value
+	}
+	return patch
+}
