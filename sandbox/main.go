@@ -83,7 +83,7 @@ func run(o options) error {
 	if o.clusters < 1 {
 		return errors.New("--clusters must be 1 or more")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	if !o.detach {
 		go afterParent(stop)
