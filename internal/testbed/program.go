@@ -57,7 +57,25 @@ func (c Command) Run(t testing.TB) Result {
 // Start starts the program. It is killed at the end of the test at the latest.
 func (c Command) Start(t testing.TB) *Process {
 	t.Helper()
-	p := &Process{cmd: exec.CommandContext(t.Context(), Binary(t), c.Args...), done: make(chan struct{})}
+	cmd := c.Cmd(t)
+	p := &Process{cmd: cmd, done: make(chan struct{})}
+	cmd.Stdin = strings.NewReader(c.Stdin)
+	cmd.Stdout = io.MultiWriter(&p.stdout, &p.output)
+	cmd.Stderr = io.MultiWriter(&p.stderr, &p.output)
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		_ = cmd.Wait() // the Result has the exit code
+		close(p.done)
+	}()
+	t.Cleanup(func() { <-p.done })
+	return p
+}
+
+// Cmd returns the command unstarted and without streams, for a test that brings its own.
+func (c Command) Cmd(t testing.TB) *exec.Cmd {
+	t.Helper()
 	home := t.TempDir()
 	if c.Kubeconfig == "" {
 		c.Kubeconfig = filepath.Join(home, "no-kubeconfig")
@@ -65,21 +83,11 @@ func (c Command) Start(t testing.TB) *Process {
 	inherited := slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		return slices.ContainsFunc([]string{"FAIRWAY_", "KUBE", "XDG_", "HELM_"}, func(prefix string) bool { return strings.HasPrefix(setting, prefix) })
 	})
-	p.cmd.Env = slices.Concat(inherited, []string{"HOME=" + home, "KUBECONFIG=" + c.Kubeconfig}, c.Env)
-	p.cmd.Dir = c.Dir
-	p.cmd.Stdin = strings.NewReader(c.Stdin)
-	p.cmd.Stdout = io.MultiWriter(&p.stdout, &p.output)
-	p.cmd.Stderr = io.MultiWriter(&p.stderr, &p.output)
-	p.cmd.WaitDelay = 5 * time.Second
-	if err := p.cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	go func() {
-		_ = p.cmd.Wait() // the Result has the exit code
-		close(p.done)
-	}()
-	t.Cleanup(func() { <-p.done })
-	return p
+	cmd := exec.CommandContext(t.Context(), Binary(t), c.Args...)
+	cmd.Env = slices.Concat(inherited, []string{"HOME=" + home, "KUBECONFIG=" + c.Kubeconfig}, c.Env)
+	cmd.Dir = c.Dir
+	cmd.WaitDelay = 5 * time.Second
+	return cmd
 }
 
 // A Process is a started Command.
