@@ -37,7 +37,7 @@ type Mark struct {
 	ETag     string `json:"etag,omitempty"`
 }
 
-// maxBackoff bounds the pause after failures, which doubles from the interval or ten seconds, whichever is less.
+// maxBackoff bounds the pause after failures, which doubles with each, unless the interval itself is longer.
 const maxBackoff = 10 * time.Minute
 
 // NextCheck returns how long after a check to make the next, given the failures in a row, or false for never.
@@ -50,6 +50,6 @@ func (a *Application) NextCheck(failures int) (time.Duration, bool) {
 	if failures == 0 {
 		return interval, interval > 0
 	}
-	first := min(cmp.Or(interval, time.Minute), 10*time.Second)
-	return min(first<<min(failures-1, 20), maxBackoff), true
+	pause := min(cmp.Or(interval, 5*time.Second), maxBackoff) << min(failures, 10)
+	return max(interval, min(pause, maxBackoff)), true
 }
