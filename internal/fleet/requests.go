@@ -8,6 +8,8 @@ type ReleaseRequest struct {
 	// current release, and a rollback the last good release before the current one.
 	Version string `json:"version,omitempty"`
 	Skip    Skip   `json:"skip,omitzero"`
+	// CrossIrreversible lets a rollback go back past an irreversible migration.
+	CrossIrreversible bool `json:"crossIrreversible,omitempty"`
 	// IfLatest refuses the request unless this is the number of the channel's latest release, or 0 for none.
 	IfLatest *int64 `json:"ifLatest,omitempty"`
 }

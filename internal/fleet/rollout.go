@@ -15,6 +15,8 @@ type Rollout struct {
 	Release int64 `json:"release,omitempty"`
 	// After is the number of a release on another channel that has to succeed first.
 	After int64 `json:"after,omitempty"`
+	// CrossIrreversible lets a rollback go back past an irreversible migration.
+	CrossIrreversible bool `json:"crossIrreversible,omitempty"`
 	// DeleteData lets an uninstall delete claims and volumes.
 	DeleteData bool `json:"deleteData,omitempty"`
 
@@ -223,6 +225,46 @@ type RolloutStatus struct {
 	Rollout
 	Targets  []Target `json:"targets"`
 	Timeline []Event  `json:"timeline"`
+	// Progress is what its running steps report. Their targets' messages say the same.
+	Progress []Progress `json:"progress,omitempty"`
 	// Others are the application's other rollouts on the channel that have not ended.
 	Others []Rollout `json:"others,omitempty"`
+}
+
+// Progress is what a running step waits for, or is troubled by.
+type Progress struct {
+	Environment string   `json:"environment"`
+	Message     string   `json:"message"`
+	Trouble     bool     `json:"trouble,omitempty"`
+	Logs        []string `json:"logs,omitempty"`
+}
+
+// A RolloutQuery chooses rollouts to list, newest first.
+type RolloutQuery struct {
+	// Applications, if there are any, are the only ones wanted.
+	Applications []string
+	Channel      string
+	// InProgress keeps those that have not ended, or are still finishing a write.
+	InProgress bool
+	// Limit is DefaultRolloutPage if it is 0.
+	Limit int
+}
+
+// DefaultRolloutPage and MaxRolloutPage bound a list of rollouts.
+const (
+	DefaultRolloutPage = 100
+	MaxRolloutPage     = 10000
+)
+
+// A StatusQuery chooses one of an application's rollouts, and how much to say of it.
+type StatusQuery struct {
+	// Without a Number it is the one in progress on the channel, or else the latest.
+	Number  int64
+	Channel string
+	// Newest prefers a release that is queued to the one in progress.
+	Newest bool
+	// After asks for the timeline from the event after this one on, and not for its end.
+	After *int64
+	// Brief leaves the targets out.
+	Brief bool
 }

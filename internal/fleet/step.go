@@ -24,6 +24,9 @@ type Step struct {
 	// Expect is what the server last left in the cluster. With Overwrite, anything else found there is replaced too.
 	Expect    Deployed `json:"expect,omitzero"`
 	Overwrite bool     `json:"overwrite,omitempty"`
+	// Back says that the version is being returned to, so that its stored revision is used if there is one.
+	Back              bool `json:"back,omitempty"`
+	CrossIrreversible bool `json:"crossIrreversible,omitempty"`
 	// DeleteData lets a removal delete claims and volumes.
 	DeleteData bool    `json:"deleteData,omitempty"`
 	Checks     []Check `json:"checks,omitempty"`

@@ -64,8 +64,7 @@ func (p *Planner) missed(m *Member) *fleet.Release {
 	if release == nil {
 		return nil
 	}
-	own := p.release(state.Running.Release)
-	if state.Running.Channel == m.Channel && state.Running.Release >= release.Number && !state.Astray && (own == nil || !own.Withdrawn) {
+	if state.Running.Channel == m.Channel && state.Running.Release >= release.Number && !state.Astray && !p.withdrawn(state.Running) {
 		return nil
 	}
 	if r := p.active(m.Channel); r != nil && r.wholeChannel() {
@@ -74,6 +73,11 @@ func (p *Planner) missed(m *Member) *fleet.Release {
 		}
 	}
 	return release
+}
+
+func (p *Planner) withdrawn(running fleet.Deployed) bool {
+	release := p.release(running.Release)
+	return release != nil && release.Withdrawn
 }
 
 // clears reports whether a rollout has got as far as a wave, and is not stopped.
@@ -136,13 +140,18 @@ func (p *Planner) hold(environment string, found fleet.Found) string {
 		reason = fmt.Sprintf("the cluster runs %s, and this server's database, which may be from a backup, has %s",
 			found.Version, cmp.Or(state.Running.Version, "nothing there"))
 	}
+	// A cluster that was rolled back after the backup must not be given the version that it left.
+	ahead := found.VersionAt
+	if known := p.world.Versions[state.Running.Version].CreatedAt; !ahead.IsZero() && known.After(ahead) {
+		ahead = known.Add(time.Microsecond)
+	}
 	if state.Running.Version != found.Version {
 		state.Previous = state.Running
 	}
 	state.Running = fleet.Deployed{
 		Version: found.Version, Channel: state.Running.Channel, Place: found.Place, Revision: found.Revision, At: p.now,
 	}
-	state.Hold = &fleet.Hold{Reason: reason, Since: p.now, Ahead: found.VersionAt}
+	state.Hold = &fleet.Hold{Reason: reason, Since: p.now, Ahead: ahead}
 	return reason
 }
 

@@ -24,7 +24,7 @@ func (p *Planner) Release(request fleet.ReleaseRequest, order Order) (int64, err
 		return r.Number, nil
 	}
 	r := p.publish(release, order)
-	r.After = after
+	r.After, r.CrossIrreversible = after, request.CrossIrreversible
 	return r.Number, nil
 }
 

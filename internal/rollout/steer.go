@@ -115,7 +115,7 @@ func (p *Planner) Retry(old fleet.Rollout, targets []fleet.Target, request fleet
 		kind = fleet.RolloutDeploy // only the environments that failed are left
 	}
 	r := p.start(kind, old.Channel, old.Version, order)
-	r.Release, r.DeleteData = old.Release, old.DeleteData
+	r.Release, r.DeleteData, r.CrossIrreversible = old.Release, old.DeleteData, old.CrossIrreversible
 	if r.wholeChannel() {
 		release.Rollout, release.State, release.Withdrawn = r.Number, r.State, false
 		p.edited.releases[release.Number] = true

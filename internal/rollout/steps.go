@@ -72,6 +72,7 @@ func (p *Planner) stepFor(r *run, m *Member, action fleet.StepKind) fleet.Step {
 		Rollout: r.Number, Action: action, Version: r.Version,
 		Environment: m.Environment, Place: m.Place, Labels: m.Labels, Vars: m.Vars,
 		Expect: state.Running, Overwrite: state.Astray,
+		Back: r.Kind == fleet.RolloutRollback || p.withdrawn(state.Running), CrossIrreversible: r.CrossIrreversible,
 	}
 }
 
