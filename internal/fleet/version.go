@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -105,30 +106,77 @@ const maxVersionName = 100
 
 var (
 	versionName      = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._+-]*$`)
+	revisedName      = regexp.MustCompile(`^(.+)-r(\d{1,7})$`)
 	notInVersionName = regexp.MustCompile(`[^A-Za-z0-9._+-]+`)
 )
 
-// CheckVersionName returns an ErrInvalid unless name can be a version's.
-func CheckVersionName(name string) error {
-	if len(name) > maxVersionName || !versionName.MatchString(name) {
-		return Errorf(ErrInvalid, `%q cannot name a version: use up to %d letters, digits, ".", "_", "+" and "-", starting with a letter or a digit`, name, maxVersionName)
-	}
-	return nil
+// NameStem is what a version is called if nobody names it: its tag, commit or chart version, else its digest.
+func NameStem(o Origin, digest string) string {
+	name := cmp.Or(o.Tag, shortHash(o.Commit), o.ChartVersion)
+	return cmp.Or(strings.TrimLeft(notInVersionName.ReplaceAllString(name, "-"), "._+-"), shortHash(digest))
 }
 
-// VersionName names a version that nobody named: after its tag, commit or chart version, else after its digest.
-// Attempt counts from 1, and rises while the name is taken.
-func VersionName(o Origin, digest string, attempt int) string {
-	name := cmp.Or(o.Tag, shortHash(o.Commit), o.ChartVersion)
-	name = cmp.Or(strings.TrimLeft(notInVersionName.ReplaceAllString(name, "-"), "._+-"), shortHash(digest))
-	name = name[:min(len(name), maxVersionName-10)]
-	if attempt > 1 {
-		return fmt.Sprintf("%s-r%d", name, attempt)
+// FreeName returns stem if no version has that name, and else the next of stem-r2, stem-r3 and so on.
+func FreeName(stem string, versions []Version) string {
+	split := func(name string) (string, int) {
+		if m := revisedName.FindStringSubmatch(name); m != nil {
+			number, _ := strconv.Atoi(m[2]) // the pattern admits only a small number
+			return m[1], number
+		}
+		return name, 1
 	}
-	return name
+	stem = stem[:min(len(stem), maxVersionName-10)]
+	if !slices.ContainsFunc(versions, func(v Version) bool { return v.Name == stem }) {
+		return stem
+	}
+	stem, last := split(stem)
+	for _, v := range versions {
+		if name, number := split(v.Name); name == stem {
+			last = max(last, number)
+		}
+	}
+	return fmt.Sprintf("%s-r%d", stem, last+1)
 }
 
 func shortHash(hash string) string {
 	hash = strings.TrimPrefix(hash, "sha256:")
 	return hash[:min(len(hash), 7)]
+}
+
+// A VersionRequest asks for a new version, with the application's present configuration.
+type VersionRequest struct {
+	Name string `json:"name,omitempty"`
+	// Snapshot holds uploaded files. Without it they come from the source or, if there is none, the latest version.
+	Snapshot *Snapshot `json:"snapshot,omitempty"`
+	Images   []string  `json:"images,omitempty"`
+	// Skip goes to the rollouts that automatic channels start.
+	Skip Skip `json:"skip,omitzero"`
+}
+
+// Check implements Checker.
+func (r *VersionRequest) Check(faults *Faults) {
+	if r.Name != "" && (len(r.Name) > maxVersionName || !versionName.MatchString(r.Name)) {
+		faults.Add("name", `%q cannot name a version: use up to %d letters, digits, ".", "_", "+" and "-", starting with a letter or a digit`, r.Name, maxVersionName)
+	}
+}
+
+// VersionResult is the answer to a VersionRequest.
+type VersionResult struct {
+	Version
+	// Created is false if the version was there already.
+	Created  bool      `json:"created"`
+	Rollouts []Rollout `json:"rollouts,omitempty"`
+}
+
+// A VersionStatus is a version and where it is.
+type VersionStatus struct {
+	Version
+	// Channels are those whose latest release it is, and Environments those in which it runs.
+	Channels     []string `json:"channels,omitempty"`
+	Environments []string `json:"environments,omitempty"`
+}
+
+// A RejectRequest asks for a version's rejection.
+type RejectRequest struct {
+	Reason string `json:"reason"`
 }

@@ -12,18 +12,16 @@ type SourceCheck struct {
 	Application string
 	// DueAt is zero when no check is planned.
 	DueAt time.Time
-	// Asked says that someone wants the check that is due, and not only the clock.
-	Asked bool
 	// Attempt runs the check until LeasedUntil, which is zero while none does.
 	Attempt     int64
 	LeasedUntil time.Time
 	fleet.SourceOutcome
 }
 
-const sourceChecks = "SELECT application, due_at, asked, attempt, leased_until, outcome_sealed FROM source_checks"
+const sourceChecks = "SELECT application, due_at, attempt, leased_until, outcome_sealed FROM source_checks"
 
 func (tx *Tx) scanSourceCheck(row scanner) (c SourceCheck, err error) {
-	err = row.Scan(&c.Application, asTime(&c.DueAt), &c.Asked, &c.Attempt, asTime(&c.LeasedUntil), tx.sealed(&c.SourceOutcome))
+	err = row.Scan(&c.Application, asTime(&c.DueAt), &c.Attempt, asTime(&c.LeasedUntil), tx.sealed(&c.SourceOutcome))
 	return c, err
 }
 
@@ -57,13 +55,22 @@ func (tx *Tx) DueSourceChecks(ctx context.Context) ([]SourceCheck, error) {
 
 // PutSourceCheck stores an application's check.
 func (tx *Tx) PutSourceCheck(ctx context.Context, c SourceCheck) error {
-	return tx.exec(ctx, `INSERT INTO source_checks (application, due_at, asked, attempt, leased_until, failing, outcome_sealed)
-		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (application) DO UPDATE
-		SET due_at = $2, asked = $3, attempt = $4, leased_until = $5, failing = $6, outcome_sealed = $7`,
-		c.Application, asTime(&c.DueAt), c.Asked, c.Attempt, asTime(&c.LeasedUntil), c.Error != "", tx.sealed(&c.SourceOutcome))
+	return tx.exec(ctx, `INSERT INTO source_checks (application, due_at, attempt, leased_until, failing, outcome_sealed)
+		VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (application) DO UPDATE
+		SET due_at = $2, attempt = $3, leased_until = $4, failing = $5, outcome_sealed = $6`,
+		c.Application, asTime(&c.DueAt), c.Attempt, asTime(&c.LeasedUntil), c.Error != "", tx.sealed(&c.SourceOutcome))
 }
 
 // DeleteSourceCheck forgets an application's check.
 func (tx *Tx) DeleteSourceCheck(ctx context.Context, application string) error {
 	return tx.exec(ctx, "DELETE FROM source_checks WHERE application = $1", application)
+}
+
+// SourceStatus returns what users see of an application's check.
+func (tx *Tx) SourceStatus(ctx context.Context, application string) (fleet.SourceStatus, error) {
+	c, err := tx.SourceCheck(ctx, application)
+	return fleet.SourceStatus{
+		CheckedAt: c.CheckedAt, Error: c.Error, Failures: c.Failures, NextCheck: c.DueAt,
+		Checking: !c.LeasedUntil.IsZero() || !c.DueAt.IsZero() && !c.DueAt.After(tx.now),
+	}, err
 }

@@ -19,7 +19,6 @@ CREATE INDEX versions_by_age ON versions (application, created_at);
 CREATE TABLE source_checks (
     application    TEXT PRIMARY KEY,
     due_at         BIGINT NOT NULL,
-    asked          BOOLEAN NOT NULL,
     attempt        BIGINT NOT NULL,
     leased_until   BIGINT NOT NULL,
     failing        BOOLEAN NOT NULL,
