@@ -139,7 +139,7 @@ func inputDigest(in Input, c chartJob) (string, error) {
 		minor = fmt.Sprintf("%d.%d", v.Major(), v.Minor())
 	}
 	apis := apisOfInterest(in.Snapshot, c.Capabilities.APIVersions)
-	return digest(in.FilesDigest, in.Snapshot.Path, c.Name, c.Namespace, c.Values, in.Patches, in.Images, minor, apis)
+	return digest(in.FilesDigest, in.Snapshot.Path, c.Name, c.Namespace, c.Values, in.Patches, in.Images, minor, strings.Join(apis, " "))
 }
 
 // apisOfInterest returns the served API versions that a chart's templates

@@ -39,6 +39,8 @@ func (j job) buildChart(ctx context.Context, lookup lookupFunc) (b build, err er
 	if err != nil {
 		return b, err
 	}
+	written := map[*common.File]string{} // an alias will rename its chart, and keep the templates
+	eachTemplate(c, func(name string, t *common.File) { written[t] = name })
 	if err := chartutil.ProcessDependencies(c, j.Chart.Values); err != nil {
 		return b, fmt.Errorf("%s: %w", name, err)
 	}
@@ -76,7 +78,7 @@ func (j job) buildChart(ctx context.Context, lookup lookupFunc) (b build, err er
 		return b, errors.New(strings.ReplaceAll(err.Error(), c.Name()+"/templates/", j.showInChart(c.Name()+"/templates")+"/"))
 	}
 	b.Notes = rendered[path.Join(c.Name(), "templates", "NOTES.txt")]
-	objects, err := j.parseRendered(c, rendered)
+	objects, err := j.parseRendered(c, rendered, written)
 	b.Objects = append(b.Objects, objects...)
 	return b, err
 }
@@ -198,9 +200,9 @@ func (j job) templateFuncs(ctx context.Context, lookup lookupFunc, volatile *boo
 }
 
 // parseRendered returns the objects in the templates' output, in the order in which Helm installs them.
-func (j job) parseRendered(c *chart.Chart, rendered map[string]string) ([]manifest.Object, error) {
-	templates := map[string][]byte{}
-	collectTemplates(c, templates)
+func (j job) parseRendered(c *chart.Chart, rendered map[string]string, written map[*common.File]string) ([]manifest.Object, error) {
+	templates := map[string]*common.File{}
+	eachTemplate(c, func(name string, t *common.File) { templates[name] = t })
 	var all []manifest.Object
 	var faults []error
 	size := 0
@@ -211,12 +213,12 @@ func (j job) parseRendered(c *chart.Chart, rendered map[string]string) ([]manife
 		if size += len(rendered[name]); size > maxRenderedSize {
 			return nil, fmt.Errorf("%s: renders more than the limit of %d MiB", j.showInChart(name), maxRenderedSize>>20)
 		}
-		file, text := j.showInChart(name), separateAsHelm(rendered[name])
+		file, text := j.showInChart(cmp.Or(written[templates[name]], name)), separateAsHelm(rendered[name])
 		objects, err := manifest.ParseLenient(file, []byte(text))
 		if len(objects) == 0 && err == nil {
 			continue
 		}
-		toTemplate := align(text, string(templates[name]))
+		toTemplate := align(text, string(templates[name].Data))
 		faults = append(faults, moveFaults(err, func(fault *yamldoc.Error) {
 			fault.Message += fmt.Sprintf(" (line %d of the template's output)", fault.Line)
 			fault.Line = toTemplate(fault.Line)
@@ -233,12 +235,12 @@ func (j job) parseRendered(c *chart.Chart, rendered map[string]string) ([]manife
 	return all, yamldoc.Join(faults...)
 }
 
-func collectTemplates(c *chart.Chart, into map[string][]byte) {
+func eachTemplate(c *chart.Chart, visit func(name string, t *common.File)) {
 	for _, t := range c.Templates {
-		into[path.Join(c.ChartFullPath(), t.Name)] = t.Data
+		visit(path.Join(c.ChartFullPath(), t.Name), t)
 	}
 	for _, sub := range c.Dependencies() {
-		collectTemplates(sub, into)
+		eachTemplate(sub, visit)
 	}
 }
 

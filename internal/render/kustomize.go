@@ -184,8 +184,8 @@ func (s *snapshotFS) admit(name string) error {
 var (
 	// Kustomize wraps an error once for each base, and first tries every folder as a file.
 	kustomizeNoise = regexp.MustCompile(`accumulating resources( from '[^']*')?: |accumulation err='[^\n]*? must resolve to a file': |recursed accumulation of path '[^']*': |': must build at directory: .*`)
-	// It also quotes whole patches, objects and lists of literals.
-	kustomizeQuotes = regexp.MustCompile(`(?s)\[patch: \\*".*"\]|literal sources \[.*| in object .*| map\[.*`)
+	// It also quotes whole settings, patches, lists of literals, lines and objects.
+	kustomizeQuotes = regexp.MustCompile(`(?s) with config: \x60.*\n\x60|\[patch: \\*".*"\]|literal sources \[.*|line \[\d.*| in object .*| map\[.*`)
 )
 
 // explain rewrites an error of Kustomize: it says where, and shows no secret.
@@ -204,6 +204,8 @@ func (s *snapshotFS) explain(err error) error {
 		switch {
 		case strings.HasPrefix(quoted, "literal"):
 			return "each literal must be KEY=VALUE"
+		case strings.HasPrefix(quoted, "line"):
+			return "not UTF-8 text; save the file as UTF-8"
 		case strings.HasPrefix(quoted, "[patch"):
 			return "a patch written in place"
 		}

@@ -54,15 +54,18 @@ func plain(text string) (any, error) {
 	if strings.IndexByte("+-.0123456789", text[0]) < 0 {
 		return text, nil
 	}
-	digits := strings.ReplaceAll(text, "_", "")
+	digits := text
+	if text[0] != '.' {
+		digits = strings.ReplaceAll(text, "_", "")
+	}
 	if i, err := strconv.ParseInt(digits, 0, 64); err == nil {
 		return i, nil
 	}
-	if !decimal.MatchString(digits) {
+	if text[0] != '.' && !decimal.MatchString(digits) {
 		return text, nil
 	}
 	f, err := strconv.ParseFloat(digits, 64)
-	if err != nil { // out of range, as a commit hash such as 12e4567 is
+	if err != nil { // also when out of range, as a commit hash such as 12e4567 is
 		return text, nil
 	}
 	if f == math.Trunc(f) && math.Abs(f) < math.MaxInt64 { // JSON writes 1.0 as 1
