@@ -21,3 +21,16 @@ type ClusterSpec struct {
 
 // Ref implements Document.
 func (c *Cluster) Ref() Ref { return Ref{KindCluster, c.Name} }
+
+// ClusterCredentialName returns the name of the credential that `cluster add` makes for a cluster.
+func ClusterCredentialName(cluster string) string { return "cluster-" + cluster }
+
+// A ClusterRequest adds a cluster with its credential and an environment of the same name, or renews its credential.
+type ClusterRequest struct {
+	Name    string            `json:"name"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Channel string            `json:"channel,omitempty"`
+	Spec    ClusterSpec       `json:"spec"`
+	// Credential is stored under the name in Spec. Without it, the request is only checked, and the cluster is not called.
+	Credential *CredentialSpec `json:"credential,omitempty"`
+}

@@ -113,3 +113,11 @@ func (f Faults) Err() error {
 	}
 	return &Error{Code: ErrInvalid, Message: strings.Join(lines, "\n"), Faults: f}
 }
+
+// In says which document the faults are in, and returns them.
+func (f Faults) In(document Ref) Faults {
+	for i := range f {
+		f[i].Document = document
+	}
+	return f
+}

@@ -1,0 +1,137 @@
+// Package clusters turns stored clusters and credentials into connections.
+package clusters
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/client-go/rest"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"fairway.dev/fairway/apply"
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// A Connection is a way to one cluster. Making one sends nothing.
+type Connection struct {
+	Apply *apply.Cluster
+	// Config is for other clients, under the identity that Apply gives to managed objects. Copy it before changing it.
+	Config *rest.Config
+}
+
+// A Pool keeps one connection for each cluster, so that all work on it shares one limit on requests.
+type Pool struct {
+	execPlugins []string
+
+	mu     sync.Mutex
+	byName map[string]*pooled
+}
+
+type pooled struct {
+	*Connection
+	cluster    fleet.ClusterSpec
+	credential *fleet.Credential
+}
+
+// NewPool returns a pool whose credentials may run only these commands.
+func NewPool(execPlugins []string) *Pool {
+	return &Pool{execPlugins: execPlugins, byName: map[string]*pooled{}}
+}
+
+// Cluster returns the connection to a cluster under the server's own identity.
+// It is the same pointer until the cluster's address or credential changes.
+func (p *Pool) Cluster(config *fleet.Config, name string) (*Connection, error) {
+	cluster, err := fleet.Lookup(config.Clusters, name)
+	if err != nil {
+		return nil, err
+	}
+	credential, err := fleet.Lookup(config.Credentials, cluster.Spec.Credential)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if kept := p.byName[name]; kept != nil && kept.cluster == cluster.Spec && (kept.credential == credential || fleet.Same(kept.credential, credential)) {
+		kept.credential = credential
+		return kept.Connection, nil
+	}
+	restConfig, err := p.restConfig(cluster.Spec, credential.Spec)
+	if err != nil {
+		return nil, err
+	}
+	engine, err := apply.Connect(name, restConfig)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(p.byName, func(name string, _ *pooled) bool { return config.Clusters[name] == nil })
+	p.byName[name] = &pooled{&Connection{engine, restConfig}, cluster.Spec, credential}
+	return p.byName[name].Connection, nil
+}
+
+// Environment returns the connection to an environment's cluster, acting as its serviceAccount if it has one.
+func (p *Pool) Environment(config *fleet.Config, env *fleet.Environment) (*Connection, error) {
+	own, err := p.Cluster(config, env.Spec.Cluster)
+	if err != nil || env.Spec.ServiceAccount == "" {
+		return own, err
+	}
+	user := "system:serviceaccount:" + strings.Replace(env.Spec.ServiceAccount, "/", ":", 1)
+	confined := rest.CopyConfig(own.Config)
+	confined.Impersonate.UserName = user
+	return &Connection{own.Apply.As(user), confined}, nil
+}
+
+// restConfig is built field by field and never from a kubeconfig, which could name any file of the server's.
+func (p *Pool) restConfig(cluster fleet.ClusterSpec, credential fleet.CredentialSpec) (*rest.Config, error) {
+	config := &rest.Config{
+		Host:           cluster.Server,
+		BearerToken:    credential.Token.Value,
+		Username:       credential.Username,
+		Password:       credential.Password.Value,
+		UserAgent:      "fairway",
+		WarningHandler: rest.NoWarnings{},
+		QPS:            -1,
+		TLSClientConfig: rest.TLSClientConfig{
+			Insecure:   cluster.InsecureSkipTLSVerify,
+			ServerName: cluster.TLSServerName,
+			CAData:     []byte(cmp.Or(cluster.CertificateAuthority, credential.CertificateAuthority)),
+			CertData:   []byte(credential.ClientCertificate.Value),
+			KeyData:    []byte(credential.ClientKey.Value),
+		},
+	}
+	if cluster.ProxyURL != "" {
+		proxy, err := url.Parse(cluster.ProxyURL)
+		if err != nil {
+			return nil, err
+		}
+		config.Proxy = http.ProxyURL(proxy)
+	}
+	if exec := credential.Exec; exec != nil {
+		if err := p.CheckExec(exec); err != nil {
+			return nil, err
+		}
+		config.ExecProvider = &clientcmdapi.ExecConfig{
+			APIVersion:         exec.APIVersion,
+			Command:            exec.Command,
+			Args:               exec.Args,
+			ProvideClusterInfo: exec.ProvideClusterInfo,
+			InteractiveMode:    clientcmdapi.NeverExecInteractiveMode,
+		}
+		for _, env := range exec.Env {
+			config.ExecProvider.Env = append(config.ExecProvider.Env, clientcmdapi.ExecEnvVar{Name: env.Name, Value: env.Value})
+		}
+	}
+	return config, nil
+}
+
+// CheckExec fails unless the plugin's command is on the allowlist, letter for letter.
+func (p *Pool) CheckExec(exec *fleet.Exec) error {
+	if slices.Contains(p.execPlugins, exec.Command) {
+		return nil
+	}
+	return fleet.Errorf(fleet.ErrForbidden, "the server does not run %q; start it with --allow-exec-plugin %[1]q, or use a token", exec.Command)
+}

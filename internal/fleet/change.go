@@ -1,0 +1,71 @@
+package fleet
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/aymanbagabas/go-udiff"
+	"sigs.k8s.io/yaml"
+)
+
+// A ConfigResult says what a change of configuration did, or would do.
+type ConfigResult struct {
+	Changes  []ConfigChange `json:"changes"`
+	Warnings Faults         `json:"warnings,omitempty"`
+}
+
+// A ConfigChange is what becomes of one document.
+type ConfigChange struct {
+	Ref
+	Action ConfigAction `json:"action" enum:"create,update,delete,unchanged"`
+	// Diff is a unified diff of the document as YAML, with secret values masked. Only a dry run has it.
+	Diff string `json:"diff,omitempty"`
+}
+
+// A ConfigAction is a kind of ConfigChange.
+type ConfigAction string
+
+// What can become of a document.
+const (
+	Created   ConfigAction = "create"
+	Updated   ConfigAction = "update"
+	Deleted   ConfigAction = "delete"
+	Unchanged ConfigAction = "unchanged"
+)
+
+// ActionBetween compares two states of a document. Nil is a document that is not there.
+func ActionBetween(before, after Document) ConfigAction {
+	switch {
+	case before == nil:
+		return Created
+	case after == nil:
+		return Deleted
+	case Same(before, after):
+		return Unchanged
+	}
+	return Updated
+}
+
+// Same reports whether two pieces of configuration would be stored alike: an empty map is the same as none.
+func Same[T any](a, b T) bool {
+	first, errA := json.Marshal(a)
+	second, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(first, second)
+}
+
+// DiffDocuments returns a unified diff that shows which secret values change, and none of the values.
+func DiffDocuments(ref Ref, before, after Document) (string, error) {
+	var from, to []byte
+	var err error
+	if before != nil {
+		if from, err = yaml.Marshal(Object(Masked(before))); err != nil {
+			return "", err
+		}
+	}
+	if after != nil {
+		if to, err = yaml.Marshal(Object(maskedAgainst(after, before))); err != nil {
+			return "", err
+		}
+	}
+	return udiff.Unified(ref.String()+" (stored)", ref.String()+" (given)", string(from), string(to)), nil
+}

@@ -1,0 +1,173 @@
+package fleet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"fairway.dev/fairway/internal/yamldoc"
+)
+
+// A ConfigRequest is documents to store together, as their author wrote them.
+type ConfigRequest struct {
+	Documents []any `json:"documents"`
+	// Places, if given, has one entry for each document, and puts a file and line on each fault.
+	Places []Place `json:"places,omitempty"`
+	// Prune deletes the documents that an earlier request stored, and that this one lacks.
+	Prune bool `json:"prune,omitempty"`
+}
+
+// A Place is where a document was written.
+type Place struct {
+	File string `json:"file"`
+	Line int    `json:"line,omitempty"`
+	// Lines is a yamldoc.Lines.
+	Lines []byte `json:"lines,omitempty"`
+}
+
+// Add parses a YAML or JSON file, and adds its sound documents. It returns the faults of the others.
+func (r *ConfigRequest) Add(file string, data []byte) Faults {
+	docs, err := yamldoc.Parse(file, data)
+	for _, doc := range docs {
+		list := []yamldoc.Document{doc}
+		if object, _ := doc.Value.(map[string]any); object["kind"] == "List" {
+			list = doc.Items
+		}
+		for _, item := range list {
+			r.Documents = append(r.Documents, item.Value)
+			r.Places = append(r.Places, Place{file, item.Line, item.Lines})
+		}
+	}
+	return syntaxFaults(err)
+}
+
+func syntaxFaults(err error) (faults Faults) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			faults = append(faults, syntaxFaults(err)...)
+		}
+	} else if e, ok := errors.AsType[*yamldoc.Error](err); ok {
+		faults = Faults{{File: e.File, Line: e.Line, Message: e.Message}}
+	} else if err != nil {
+		faults = Faults{{Message: err.Error()}}
+	}
+	return faults
+}
+
+// Check implements Checker.
+func (r *ConfigRequest) Check(f *Faults) {
+	if len(r.Documents) == 0 {
+		f.Add("documents", "there are none")
+	}
+	if len(r.Places) > 0 && len(r.Places) != len(r.Documents) {
+		f.Add("places", "must have one entry for each document")
+	}
+}
+
+// A Submission is decoded documents, and what is wrong with each by itself.
+type Submission struct {
+	// Documents includes faulty ones, so that references to them are no further fault.
+	Documents []Document
+	faults    Faults
+	places    map[Ref]Place
+}
+
+// Submit returns a submission of documents that were built rather than written.
+func Submit(docs ...Document) Submission {
+	s := Submission{Documents: docs}
+	for _, doc := range docs {
+		s.faults = append(s.faults, Validate(doc).In(doc.Ref())...)
+	}
+	return s
+}
+
+// Decode reads the request's documents.
+func (r *ConfigRequest) Decode() Submission {
+	s := Submission{places: map[Ref]Place{}}
+	for i, value := range r.Documents {
+		place := Place{File: indexed("documents", i)}
+		if i < len(r.Places) {
+			place = r.Places[i]
+		}
+		doc, faults := decodeDocument(value)
+		if doc != nil && doc.Ref().Name != "" {
+			if first, repeated := s.places[doc.Ref()]; repeated {
+				faults.Add("metadata.name", "is also defined at %s; keep one", first)
+			} else {
+				s.places[doc.Ref()], s.Documents = place, append(s.Documents, doc)
+			}
+		}
+		if doc != nil {
+			faults = faults.In(doc.Ref())
+		}
+		for _, fault := range faults {
+			s.faults = append(s.faults, place.locate(fault))
+		}
+	}
+	return s
+}
+
+func decodeDocument(value any) (doc Document, faults Faults) {
+	object, ok := value.(map[string]any)
+	if !ok {
+		faults.Add("", "a document must be a map with apiVersion, kind, metadata and spec")
+		return nil, faults
+	}
+	if object["apiVersion"] != APIVersion {
+		faults.Add("apiVersion", "must be %s", APIVersion)
+	}
+	kind, _ := object["kind"].(string)
+	if doc = NewDocument(Kind(kind)); doc == nil {
+		var kinds []string
+		for _, kind := range Kinds {
+			kinds = append(kinds, string(kind))
+		}
+		if len(faults) > 0 && kind != "" {
+			return nil, Faults{{Field: "kind", Message: fmt.Sprintf("%s is not Fairway's configuration; an object to deploy belongs in an Application's source", kind)}}
+		}
+		faults.oneOf("kind", kind, kinds)
+		return nil, faults
+	}
+	object = maps.Clone(object)
+	delete(object, "apiVersion")
+	delete(object, "kind")
+	return doc, append(faults, Decode(object, doc)...)
+}
+
+// Err returns the submission's own faults and further ones, in the order of their files and lines, or nil.
+func (s Submission) Err(further Faults) error {
+	faults := s.Locate(slices.Clone(s.faults).merge(further))
+	slices.SortStableFunc(faults, func(a, b Fault) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	return faults.Err()
+}
+
+// Sound reports whether a document has no fault of its own.
+func (s Submission) Sound(ref Ref) bool {
+	return !slices.ContainsFunc(s.faults, func(f Fault) bool { return f.Document == ref })
+}
+
+// Locate gives a file and line to the faults that are in the submission's documents.
+func (s Submission) Locate(faults Faults) Faults {
+	for i, fault := range faults {
+		if fault.File == "" {
+			faults[i] = s.places[fault.Document].locate(fault)
+		}
+	}
+	return faults
+}
+
+func (p Place) locate(fault Fault) Fault {
+	fault.File, fault.Line = p.File, cmp.Or(yamldoc.Lines(p.Lines).Find(fault.Field), p.Line)
+	return fault
+}
+
+func (p Place) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}

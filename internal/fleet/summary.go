@@ -1,0 +1,83 @@
+package fleet
+
+import "slices"
+
+// A ClusterSummary is a cluster, and how it stands now.
+type ClusterSummary struct {
+	Name         string            `json:"name"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Server       string            `json:"server"`
+	UID          string            `json:"uid"`
+	Environments []string          `json:"environments"`
+	Reachable    bool              `json:"reachable"`
+	// Version is that of Kubernetes, if the cluster is reachable. If not, Problem says why.
+	Version string `json:"version,omitempty"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// An EnvironmentSummary is an environment, with what it inherits and what that leads to.
+type EnvironmentSummary struct {
+	Name string `json:"name"`
+	// Labels include the cluster's.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Channel is the one that it subscribes to, by name or by a channel's selector.
+	Channel      string          `json:"channel"`
+	Applications []string        `json:"applications"`
+	Spec         EnvironmentSpec `json:"spec"`
+}
+
+// A ChannelSummary is a channel and its subscribers.
+type ChannelSummary struct {
+	Name         string            `json:"name"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Environments []string          `json:"environments"`
+	Spec         ChannelSpec       `json:"spec"`
+}
+
+// An ApplicationSummary is an application, with its Secrets masked, and where it belongs.
+type ApplicationSummary struct {
+	Name         string            `json:"name"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Environments []string          `json:"environments"`
+	Spec         ApplicationSpec   `json:"spec"`
+}
+
+// EnvironmentSummary describes an environment. It names only the applications that the viewer may see.
+func (c *Config) EnvironmentSummary(env *Environment, viewer Token) EnvironmentSummary {
+	s := EnvironmentSummary{Name: env.Name, Labels: c.Labels(env), Channel: c.Subscription(env), Applications: []string{}, Spec: env.Spec}
+	for _, app := range Sorted(c.Applications) {
+		if viewer.Covers(app.Name) && c.Belongs(app, env) {
+			s.Applications = append(s.Applications, app.Name)
+		}
+	}
+	return s
+}
+
+// ChannelSummary describes a channel.
+func (c *Config) ChannelSummary(channel *Channel) ChannelSummary {
+	subscribers := c.environmentNames(func(env *Environment) bool { return c.Subscription(env) == channel.Name })
+	return ChannelSummary{channel.Name, channel.Labels, subscribers, channel.Spec}
+}
+
+// ApplicationSummary describes an application.
+func (c *Config) ApplicationSummary(app *Application) ApplicationSummary {
+	homes := c.environmentNames(func(env *Environment) bool { return c.Belongs(app, env) })
+	return ApplicationSummary{app.Name, app.Labels, homes, Masked(app).Spec}
+}
+
+// ClusterSummary describes a cluster, apart from whether it is reachable.
+func (c *Config) ClusterSummary(cluster *Cluster) ClusterSummary {
+	hosted := c.environmentNames(func(env *Environment) bool { return env.Spec.Cluster == cluster.Name })
+	return ClusterSummary{Name: cluster.Name, Labels: cluster.Labels, Server: cluster.Spec.Server, UID: cluster.Spec.UID, Environments: hosted}
+}
+
+func (c *Config) environmentNames(keep func(*Environment) bool) []string {
+	names := []string{}
+	for name, env := range c.Environments {
+		if keep(env) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
