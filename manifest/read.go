@@ -2,15 +2,10 @@ package manifest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -120,63 +115,12 @@ func (r *reader) list(path string) (files []string, passedFolders bool, err erro
 	if r.isStdin(path) {
 		return []string{path}, false, nil
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, false, unreadable(path, err)
-	}
-	if !info.IsDir() {
-		return []string{path}, false, nil
-	}
-	return r.listFolder(path, []fs.FileInfo{info})
-}
-
-func (r *reader) listFolder(folder string, parents []fs.FileInfo) (files []string, passedFolders bool, err error) {
-	entries, err := os.ReadDir(folder)
-	if err != nil {
-		return nil, false, unreadable(folder, err)
-	}
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") {
-			continue
-		}
-		path := filepath.Join(folder, entry.Name())
-		info, err := os.Stat(path) // follows links
-		switch isFolder := err == nil && info.IsDir(); {
-		case isFolder && !r.Recursive:
-			passedFolders = true
-		case isFolder && slices.ContainsFunc(parents, func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }):
-			// A link back up the tree holds nothing new.
-		case isFolder:
-			inner, _, err := r.listFolder(path, append(parents, info))
-			if err != nil {
-				return nil, false, err
-			}
-			files = append(files, inner...)
-		case !yamldoc.HasExtension(path):
-		case err == nil && !info.Mode().IsRegular():
-			return nil, false, fmt.Errorf("%s: not a regular file; move it out of the folder", path)
-		default:
-			files = append(files, path) // a broken link is reported when it is read
-		}
-	}
-	return files, passedFolders, nil
+	return yamldoc.List(path, r.Recursive)
 }
 
 func (r *reader) load(path string) ([]byte, error) {
 	if r.isStdin(path) {
 		return yamldoc.ReadAll(r.name(path), r.Stdin)
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, unreadable(path, err)
-	}
-	defer f.Close()
-	return yamldoc.ReadAll(path, f)
-}
-
-func unreadable(path string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("%s: cannot read it: %w", path, err)
+	return yamldoc.ReadFile(path)
 }

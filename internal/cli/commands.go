@@ -17,12 +17,25 @@ func directCommands(con *console) []*cobra.Command {
 
 func fleetCommands(con *console) []*cobra.Command {
 	return []*cobra.Command{
+		newLoginCommand(con),
+		newLogoutCommand(con),
+		newConfigCommand(con),
+		newClusterCommand(con),
+		newEnvCommand(con),
+		newChannelCommand(con),
+		newAppCommand(con),
 		newVersionCommand(con),
+		newTokenCommand(con),
+		newAuditCommand(con),
 	}
 }
 
 func serverCommands(con *console) []*cobra.Command {
 	return []*cobra.Command{
+		newServeCommand(con),
+		newBackupCommand(con),
+		newRestoreCommand(con),
+		newAdminCommand(con),
 		newRenderWorkerCommand(con),
 	}
 }

@@ -3,10 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -93,12 +90,5 @@ func (c *console) readFile(name string) ([]byte, error) {
 	if name == "-" {
 		return yamldoc.ReadAll("stdin", c.in)
 	}
-	file, err := os.Open(name)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("%s: cannot read it: %w", name, pathErr.Err)
-	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return yamldoc.ReadAll(name, file)
+	return yamldoc.ReadFile(name)
 }

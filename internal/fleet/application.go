@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"strings"
 	"time"
 )
 
@@ -56,6 +57,19 @@ type Source struct {
 
 // IsZero reports whether there is no source.
 func (s Source) IsZero() bool { return s.Git == nil && s.Helm == nil && len(s.Manifests) == 0 }
+
+// String is a few words for a list.
+func (s Source) String() string {
+	switch {
+	case s.Git != nil:
+		return strings.Join(strings.Fields(strings.Join([]string{s.Git.URL, s.Git.Ref, s.Git.Semver, s.Git.Path}, " ")), " ")
+	case s.Helm != nil:
+		return strings.TrimSpace(s.Helm.Repository + " " + s.Helm.Chart + " " + s.Helm.Version)
+	case len(s.Manifests) > 0:
+		return "manifests"
+	}
+	return "uploads"
+}
 
 // A GitSource is a folder of YAML, a kustomization or an unpacked chart in a repository.
 type GitSource struct {

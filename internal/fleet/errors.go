@@ -29,7 +29,7 @@ func (c Code) Error() string { return string(c) }
 
 // An Error is a refusal that a user can act on. Its text is shown to whoever made the request.
 type Error struct {
-	Code    Code   `json:"code"`
+	Code    Code   `json:"code,omitempty"`
 	Message string `json:"message"`
 	Faults  Faults `json:"faults,omitempty"`
 }

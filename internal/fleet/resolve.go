@@ -96,6 +96,8 @@ var variable = regexp.MustCompile(`\$?\$\{\{\s*([^{}\s]*)\s*\}\}`)
 type expander struct {
 	env    *Environment
 	faults Faults
+	// anyVar takes every vars.NAME to exist.
+	anyVar bool
 }
 
 func (e *expander) inText(field, text string) string {
@@ -122,7 +124,7 @@ func (e *expander) lookup(name string) (string, error) {
 	if !ok {
 		return "", fmt.Errorf("${{ %s }} is not a variable; use vars.NAME, cluster.name or environment.name, or write $${{ for the text itself", name)
 	}
-	if value, ok := e.env.Spec.Vars[key]; ok {
+	if value, ok := e.env.Spec.Vars[key]; ok || e.anyVar {
 		return value, nil
 	}
 	message := fmt.Sprintf("environment %s has no variable %q", e.env.Name, key)

@@ -3,6 +3,7 @@ package fleet
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"maps"
 	"math"
 	"path"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/Masterminds/semver/v3"
+
+	"fairway.dev/fairway/manifest"
 )
 
 // The rules that one document can be held to by itself. Those between documents are in references.go.
@@ -209,9 +212,21 @@ func (a *Application) Check(f *Faults) {
 	for i, from := range a.Spec.ValuesFrom {
 		f.name(indexed("spec.valuesFrom", i)+".secret", from.Secret, dottedName)
 	}
+	f.variables("spec", a.Spec.Values, a.Spec.Patches)
 	for i, override := range a.Spec.Overrides {
+		f.variables(indexed("spec.overrides", i), override.Values, override.Patches)
 		f.relativePath(indexed("spec.overrides", i)+".path", override.Path)
 	}
+}
+
+// variables finds the references that no environment could answer.
+func (f *Faults) variables(field string, values map[string]any, patches []Patch) {
+	vars := expander{env: new(Environment), anyVar: true}
+	vars.inMap(field+".values", values)
+	for i, patch := range patches {
+		vars.inText(indexed(field+".patches", i)+".patch", patch.Patch)
+	}
+	*f = append(*f, vars.faults...)
 }
 
 // Check implements Checker.
@@ -230,6 +245,15 @@ func (s *Source) Check(f *Faults) {
 	}
 	if s.Manifests != nil && len(s.Manifests) == 0 {
 		f.Add("manifests", "is empty; list the objects, or leave source out to upload versions")
+	}
+	for i, object := range s.Manifests {
+		data, err := json.Marshal(object)
+		if err == nil {
+			_, err = manifest.Parse("", data)
+		}
+		for _, fault := range FileFaults(err) {
+			f.Add(indexed("manifests", i), "%s", fault.Message)
+		}
 	}
 }
 

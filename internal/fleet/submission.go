@@ -13,14 +13,14 @@ import (
 // A ConfigRequest is documents to store together, as their author wrote them.
 type ConfigRequest struct {
 	Documents []any `json:"documents"`
-	// Places, if given, has one entry for each document, and puts a file and line on each fault.
-	Places []Place `json:"places,omitempty"`
+	// Locations, if given, has one entry for each document, and puts a file and line on each fault.
+	Locations []Location `json:"locations,omitempty"`
 	// Prune deletes the documents that an earlier request stored, and that this one lacks.
 	Prune bool `json:"prune,omitempty"`
 }
 
-// A Place is where a document was written.
-type Place struct {
+// A Location is where a document was written.
+type Location struct {
 	File string `json:"file"`
 	Line int    `json:"line,omitempty"`
 	// Lines is a yamldoc.Lines.
@@ -37,16 +37,17 @@ func (r *ConfigRequest) Add(file string, data []byte) Faults {
 		}
 		for _, item := range list {
 			r.Documents = append(r.Documents, item.Value)
-			r.Places = append(r.Places, Place{file, item.Line, item.Lines})
+			r.Locations = append(r.Locations, Location{file, item.Line, item.Lines})
 		}
 	}
-	return syntaxFaults(err)
+	return FileFaults(err)
 }
 
-func syntaxFaults(err error) (faults Faults) {
+// FileFaults lists what an error of package yamldoc holds.
+func FileFaults(err error) (faults Faults) {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, err := range joined.Unwrap() {
-			faults = append(faults, syntaxFaults(err)...)
+			faults = append(faults, FileFaults(err)...)
 		}
 	} else if e, ok := errors.AsType[*yamldoc.Error](err); ok {
 		faults = Faults{{File: e.File, Line: e.Line, Message: e.Message}}
@@ -61,8 +62,8 @@ func (r *ConfigRequest) Check(f *Faults) {
 	if len(r.Documents) == 0 {
 		f.Add("documents", "there are none")
 	}
-	if len(r.Places) > 0 && len(r.Places) != len(r.Documents) {
-		f.Add("places", "must have one entry for each document")
+	if len(r.Locations) > 0 && len(r.Locations) != len(r.Documents) {
+		f.Add("locations", "must have one entry for each document")
 	}
 }
 
@@ -71,7 +72,7 @@ type Submission struct {
 	// Documents includes faulty ones, so that references to them are no further fault.
 	Documents []Document
 	faults    Faults
-	places    map[Ref]Place
+	locations map[Ref]Location
 }
 
 // Submit returns a submission of documents that were built rather than written.
@@ -85,25 +86,25 @@ func Submit(docs ...Document) Submission {
 
 // Decode reads the request's documents.
 func (r *ConfigRequest) Decode() Submission {
-	s := Submission{places: map[Ref]Place{}}
+	s := Submission{locations: map[Ref]Location{}}
 	for i, value := range r.Documents {
-		place := Place{File: indexed("documents", i)}
-		if i < len(r.Places) {
-			place = r.Places[i]
+		location := Location{File: indexed("documents", i)}
+		if i < len(r.Locations) {
+			location = r.Locations[i]
 		}
 		doc, faults := decodeDocument(value)
 		if doc != nil && doc.Ref().Name != "" {
-			if first, repeated := s.places[doc.Ref()]; repeated {
+			if first, repeated := s.locations[doc.Ref()]; repeated {
 				faults.Add("metadata.name", "is also defined at %s; keep one", first)
 			} else {
-				s.places[doc.Ref()], s.Documents = place, append(s.Documents, doc)
+				s.locations[doc.Ref()], s.Documents = location, append(s.Documents, doc)
 			}
 		}
 		if doc != nil {
 			faults = faults.In(doc.Ref())
 		}
 		for _, fault := range faults {
-			s.faults = append(s.faults, place.locate(fault))
+			s.faults = append(s.faults, location.locate(fault))
 		}
 	}
 	return s
@@ -154,20 +155,20 @@ func (s Submission) Sound(ref Ref) bool {
 func (s Submission) Locate(faults Faults) Faults {
 	for i, fault := range faults {
 		if fault.File == "" {
-			faults[i] = s.places[fault.Document].locate(fault)
+			faults[i] = s.locations[fault.Document].locate(fault)
 		}
 	}
 	return faults
 }
 
-func (p Place) locate(fault Fault) Fault {
-	fault.File, fault.Line = p.File, cmp.Or(yamldoc.Lines(p.Lines).Find(fault.Field), p.Line)
+func (l Location) locate(fault Fault) Fault {
+	fault.File, fault.Line = l.File, cmp.Or(yamldoc.Lines(l.Lines).Find(fault.Field), l.Line)
 	return fault
 }
 
-func (p Place) String() string {
-	if p.Line == 0 {
-		return p.File
+func (l Location) String() string {
+	if l.Line == 0 {
+		return l.File
 	}
-	return fmt.Sprintf("%s:%d", p.File, p.Line)
+	return fmt.Sprintf("%s:%d", l.File, l.Line)
 }

@@ -59,6 +59,27 @@ func UsesOf(r fleet.Rendering) Uses {
 	return uses
 }
 
+// CheckAddress returns the faults for which Fetch would refuse an application's source without calling anyone.
+func (f *Fetcher) CheckAddress(src fleet.Source) (faults fleet.Faults) {
+	check := func(field, address string, schemes ...string) {
+		switch u, err := parseAddress(address); {
+		case err != nil:
+			faults.Add(field, "%v", err)
+		case u.Scheme == "file" && !f.AllowLocal:
+			faults.Add(field, "%v", errLocal)
+		case u.Scheme != "file" && !slices.Contains(schemes, u.Scheme):
+			faults.Add(field, "%s:// is not supported; use %s://", u.Scheme, strings.Join(schemes, ":// or "))
+		}
+	}
+	if src.Git != nil {
+		check("spec.source.git.url", src.Git.URL, "https", "http", "ssh")
+	}
+	if src.Helm != nil {
+		check("spec.source.helm.repository", src.Helm.Repository, "https", "http", "oci")
+	}
+	return faults
+}
+
 // Fetched is a source at one moment.
 type Fetched struct {
 	Snapshot fleet.Snapshot

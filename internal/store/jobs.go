@@ -21,3 +21,17 @@ func (s *Store) JobClient(config *river.Config) (*river.Client[*sql.Tx], error) 
 	}
 	return river.NewClient(s.river, config)
 }
+
+// A JobCount is how many jobs of a kind are in a state.
+type JobCount struct {
+	Kind, State string
+	Jobs        int
+}
+
+// JobCounts counts the jobs that have not ended.
+func (tx *Tx) JobCounts(ctx context.Context) ([]JobCount, error) {
+	return list(ctx, tx, func(row scanner) (c JobCount, err error) {
+		err = row.Scan(&c.Kind, &c.State, &c.Jobs)
+		return c, err
+	}, "SELECT kind, CAST(state AS TEXT), count(*) FROM river_job WHERE finalized_at IS NULL GROUP BY kind, state")
+}

@@ -17,6 +17,8 @@ import (
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
+
+	"fairway.dev/fairway/internal/fleet"
 )
 
 // Options say where the database and its key are.
@@ -37,6 +39,18 @@ func (o Options) KeyPath() string {
 		return o.KeyFile
 	}
 	return filepath.Join(o.Dir, "key")
+}
+
+// CheckExists fails where Open would make a new database or key, as it does for a mistyped folder.
+func (o Options) CheckExists() error {
+	needed := filepath.Join(o.Dir, sqliteFile)
+	if o.DatabaseURL != "" {
+		needed = o.KeyPath()
+	}
+	if _, err := os.Stat(needed); errors.Is(err, os.ErrNotExist) {
+		return fleet.Errorf(fleet.ErrNotFound, "there is no %s; give the --data, --database-url and --key-file that the server has", needed)
+	}
+	return nil
 }
 
 // A Store is an open database.
@@ -132,6 +146,14 @@ func (s *Store) prepareSchema(ctx context.Context) error {
 // Serve marks the database as in use by a server until Close, and makes Changed hear other replicas.
 // It fails if the database is SQLite and has a server already.
 func (s *Store) Serve(ctx context.Context) error { return s.serve(ctx, s.broadcast) }
+
+// Check fails unless the database answers, and is sealed under a key that this process has.
+func (s *Store) Check(ctx context.Context) error {
+	return s.Read(ctx, func(tx *Tx) error {
+		_, err := s.keys.key(tx.keyID)
+		return err
+	})
+}
 
 // Close releases the database.
 func (s *Store) Close() error {

@@ -52,7 +52,11 @@ type Error struct {
 	File    string
 	Line    int
 	Message string
+	cause   error
 }
+
+// Unwrap returns the reason why the file could not be read, if that is the fault.
+func (e *Error) Unwrap() error { return e.cause }
 
 func (e *Error) Error() string {
 	if e.Line == 0 {

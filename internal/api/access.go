@@ -1,0 +1,48 @@
+package api
+
+import (
+	"bufio"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/fleet"
+)
+
+func (a *API) accessRoutes() {
+	route(a, operation{Route: "GET /whoami", Role: fleet.Viewer, Summary: "Show the token of this request"},
+		func(ctx context.Context, _ *noInput) (fleet.Token, error) { return auth.Actor(ctx), nil })
+
+	route(a, operation{Route: "POST /tokens", Role: fleet.Admin, Summary: "Create a token"},
+		func(ctx context.Context, in *struct{ Body fleet.TokenRequest }) (fleet.IssuedToken, error) {
+			return a.auth.CreateToken(ctx, in.Body)
+		})
+	route(a, operation{Route: "GET /tokens", Role: fleet.Admin, Summary: "List tokens"}, plain(a.auth.Tokens))
+	action(a, operation{Route: "DELETE /tokens/{name}", Role: fleet.Admin, Summary: "Revoke a token"},
+		func(ctx context.Context, in *nameInput) error { return a.auth.RevokeToken(ctx, in.Name) })
+
+	type auditInput struct {
+		Applications []string  `query:"application,explode"`
+		Actor        string    `query:"actor"`
+		Since        time.Time `query:"since"`
+		Before       int64     `query:"before" doc:"The ID of the last entry of the previous page."`
+		Limit        int       `query:"limit"`
+	}
+	route(a, operation{Route: "GET /audit", Role: fleet.Viewer, Summary: "Read the audit log, newest first"},
+		func(ctx context.Context, in *auditInput) ([]fleet.AuditEntry, error) {
+			return a.auth.AuditLog(ctx, fleet.AuditQuery(*in))
+		})
+
+	serveRaw(a, operation{Route: "GET /backup", Role: fleet.Admin, Summary: "Download a backup"},
+		"application/gzip", &huma.Schema{Type: huma.TypeString, Format: "binary"},
+		func(r *http.Request, _ *noInput, w *replyWriter) error {
+			buffered := bufio.NewWriterSize(w, 256<<10)
+			if err := a.catalog.Backup(r.Context(), buffered); err != nil {
+				return err
+			}
+			return buffered.Flush()
+		})
+}

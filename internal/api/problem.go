@@ -1,0 +1,88 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// A problem is the body of every refusal.
+type problem fleet.Error
+
+func (p *problem) Error() string { return p.Message }
+
+func (p *problem) reason() *fleet.Error { return (*fleet.Error)(p) }
+
+// GetStatus implements huma.StatusError.
+func (p *problem) GetStatus() int { return StatusOf(p.Code) }
+
+var statuses = map[fleet.Code]int{
+	fleet.ErrInvalid:         http.StatusBadRequest,
+	fleet.ErrUnauthenticated: http.StatusUnauthorized,
+	fleet.ErrForbidden:       http.StatusForbidden,
+	fleet.ErrNotFound:        http.StatusNotFound,
+	fleet.ErrConflict:        http.StatusConflict,
+	fleet.ErrTooLarge:        http.StatusRequestEntityTooLarge,
+	fleet.ErrTooManyAttempts: http.StatusTooManyRequests,
+	fleet.ErrUnavailable:     http.StatusServiceUnavailable,
+}
+
+// StatusOf returns the HTTP status for a kind of error.
+func StatusOf(code fleet.Code) int { return cmp.Or(statuses[code], http.StatusInternalServerError) }
+
+// What huma refuses by itself, a bad query parameter for one, takes the same shape. This variable is its way to say so.
+func init() {
+	huma.NewError = func(status int, message string, details ...error) huma.StatusError {
+		var faults fleet.Faults
+		for _, err := range details {
+			if detail, ok := errors.AsType[*huma.ErrorDetail](err); ok {
+				faults.Add(detail.Location, "%s", detail.Message)
+			}
+		}
+		if status >= http.StatusInternalServerError {
+			return &problem{Message: message}
+		}
+		if err := faults.Err(); err != nil {
+			message = err.Error()
+		}
+		return &problem{Code: fleet.ErrInvalid, Message: message, Faults: faults}
+	}
+}
+
+// problemOf keeps the text of an unexpected fault for the log, since nobody has checked it for secrets.
+func (a *API) problemOf(ctx context.Context, route string, err error) *problem {
+	p := &problem{Code: fleet.CodeOf(err), Message: err.Error()}
+	if known, ok := errors.AsType[*fleet.Error](err); ok {
+		p.Faults = known.Faults
+	}
+	switch {
+	case p.Code != "":
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		p.Code, p.Message = fleet.ErrUnavailable, "the request ran out of time, or was given up"
+	default:
+		a.log.ErrorContext(ctx, "a request failed", "route", route, "actor", auth.Actor(ctx).Name, "error", err)
+		p.Message = "the server met an unexpected fault; its log has the cause"
+	}
+	return p
+}
+
+func (a *API) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	p := a.problemOf(r.Context(), r.Pattern, err)
+	switch p.Code {
+	case fleet.ErrUnauthenticated:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case fleet.ErrTooManyAttempts:
+		w.Header().Set("Retry-After", strconv.Itoa(int(auth.FailureWindow.Seconds())))
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(p.GetStatus())
+	_ = json.NewEncoder(w).Encode(p) // the client has gone
+}

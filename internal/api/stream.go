@@ -1,0 +1,110 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+const (
+	// keepAlive is how often a quiet stream sends an empty line, and checks that its token is still good.
+	keepAlive = 15 * time.Second
+	// writeTimeout drops a client that has stopped reading.
+	writeTimeout = time.Minute
+)
+
+var errStopping = fleet.Errorf(fleet.ErrUnavailable, "the server is stopping")
+
+// stream serves events as lines of JSON; see fleet.StreamLine. send is safe for concurrent use.
+// An error before anything is sent is an ordinary refusal.
+func stream[In, Event any](a *API, op operation, handle func(ctx context.Context, in *In, send func(Event) error) error) {
+	schema := a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[fleet.StreamLine[Event]](), true, "")
+	serveRaw(a, op, "application/x-ndjson", schema, func(r *http.Request, in *In, w *replyWriter) error {
+		ctx, cancel := context.WithCancelCause(r.Context())
+		defer context.AfterFunc(a.serving, func() { cancel(errStopping) })()
+		var keeping sync.WaitGroup
+		keeping.Go(func() { cancel(a.keepOpen(ctx, r, w)) })
+
+		err := handle(ctx, in, func(event Event) error { return json.NewEncoder(w).Encode(fleet.StreamLine[Event]{Event: &event}) })
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		cancel(nil)
+		keeping.Wait()
+
+		switch {
+		case err == nil:
+			_ = json.NewEncoder(w).Encode(fleet.StreamLine[Event]{Done: true}) // the client notices if this is lost
+		case w.started:
+			_ = json.NewEncoder(w).Encode(fleet.StreamLine[Event]{Error: a.problemOf(r.Context(), op.Route, err).reason()})
+		default:
+			return err
+		}
+		return nil
+	})
+}
+
+func (a *API) keepOpen(ctx context.Context, r *http.Request, w io.Writer) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(keepAlive):
+		}
+		if _, err := a.authenticate(r); err != nil && fleet.CodeOf(err) != fleet.ErrUnavailable {
+			return err
+		}
+		if _, err := io.WriteString(w, "\n"); err != nil {
+			return err
+		}
+	}
+}
+
+// serveRaw serves what handle writes. An error after the first write breaks the connection, so that a part is not taken for the whole.
+func serveRaw[In any](a *API, op operation, contentType string, schema *huma.Schema, handle func(*http.Request, *In, *replyWriter) error) {
+	responses := map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{contentType: {Schema: schema}}}}
+	register(a, op, responses, func(_ context.Context, in *In) (*huma.StreamResponse, error) {
+		return &huma.StreamResponse{Body: func(ctx huma.Context) {
+			r, w := humago.Unwrap(ctx)
+			w.Header().Set("Content-Type", contentType)
+			reply := &replyWriter{w: w}
+			switch err := handle(r, in, reply); {
+			case err == nil:
+			case reply.started:
+				a.log.Warn("a reply was cut short", "route", op.Route, "error", err)
+				panic(http.ErrAbortHandler)
+			default:
+				a.refuse(w, r, err)
+			}
+		}}, nil
+	})
+}
+
+// A replyWriter sends each write at once and whole.
+type replyWriter struct {
+	mu      sync.Mutex
+	w       http.ResponseWriter
+	started bool
+}
+
+func (r *replyWriter) Write(data []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.started = true
+	controller := http.NewResponseController(r.w)
+	_ = controller.SetWriteDeadline(time.Now().Add(writeTimeout)) // only a test's recorder has none
+	n, err := r.w.Write(data)
+	if err != nil {
+		return n, err
+	}
+	return n, controller.Flush()
+}

@@ -1,0 +1,116 @@
+package catalog
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/store"
+)
+
+// An edit is a change of configuration that has been asked for. Every one goes through configure.
+type edit struct {
+	fleet.Submission
+	remove []fleet.Ref
+	// declare marks the documents as coming from files, and prune removes the others that did.
+	declare, prune bool
+	dryRun         bool
+}
+
+// ApplyConfig stores all of the request's documents, or none.
+func (c *Catalog) ApplyConfig(ctx context.Context, req fleet.ConfigRequest) (fleet.ConfigResult, error) {
+	return c.submit(ctx, fleet.Deployer, req, false)
+}
+
+// DiffConfig checks the request as ApplyConfig would, and says what would change.
+func (c *Catalog) DiffConfig(ctx context.Context, req fleet.ConfigRequest) (fleet.ConfigResult, error) {
+	return c.submit(ctx, fleet.Viewer, req, true)
+}
+
+func (c *Catalog) submit(ctx context.Context, role fleet.Role, req fleet.ConfigRequest, dryRun bool) (fleet.ConfigResult, error) {
+	if err := auth.Require(ctx, role, ""); err != nil {
+		return fleet.ConfigResult{}, err
+	}
+	if err := fleet.Validate(&req).Err(); err != nil {
+		return fleet.ConfigResult{}, err
+	}
+	e := edit{Submission: req.Decode(), declare: true, prune: req.Prune, dryRun: dryRun}
+	return c.configure(ctx, func(*fleet.Config) (edit, error) { return e, nil })
+}
+
+// Delete removes a document and those that are only about it. It touches no workload.
+func (c *Catalog) Delete(ctx context.Context, ref fleet.Ref) (fleet.ConfigResult, error) {
+	application := ""
+	if ref.Kind == fleet.KindApplication {
+		application = ref.Name
+	}
+	if err := auth.Require(ctx, roleToChange(ref.Kind), application); err != nil {
+		return fleet.ConfigResult{}, err
+	}
+	return c.configure(ctx, func(config *fleet.Config) (edit, error) {
+		if config.Get(ref) == nil {
+			return edit{}, fleet.NotFound(strings.ToLower(string(ref.Kind)), ref.Name, visibleNames(ctx, config, ref.Kind))
+		}
+		return edit{remove: append([]fleet.Ref{ref}, addedWith(config, ref)...)}, nil
+	})
+}
+
+// configure plans an edit, calls the clusters that it changes, and plans it again in the
+// transaction that stores it: no transaction waits on the network.
+func (c *Catalog) configure(ctx context.Context, editOf func(*fleet.Config) (edit, error)) (fleet.ConfigResult, error) {
+	first, err := store.Get(ctx, c.store, func(tx *store.Tx) (*configPlan, error) { return c.planIn(ctx, tx, editOf, nil) })
+	if err != nil {
+		return fleet.ConfigResult{}, err
+	}
+	probes := c.probeClusters(ctx, first)
+
+	transact := c.store.Write
+	if first.dryRun {
+		transact = c.store.Read
+	}
+	var result fleet.ConfigResult
+	err = transact(ctx, func(tx *store.Tx) error {
+		plan, err := c.planIn(ctx, tx, editOf, probes)
+		if err != nil {
+			return err
+		}
+		if err := plan.Err(plan.faults); err != nil {
+			return err
+		}
+		if result, err = plan.result(); err != nil || plan.dryRun {
+			return err
+		}
+		return c.commit(ctx, tx, plan)
+	})
+	return result, err
+}
+
+func (c *Catalog) commit(ctx context.Context, tx *store.Tx, plan *configPlan) error {
+	if err := tx.ChangeConfig(ctx, plan.put, plan.remove); err != nil {
+		return err
+	}
+	for _, doc := range plan.Documents {
+		if plan.declare && !plan.declared[doc.Ref()] && mayChange(ctx, doc) == nil {
+			if err := tx.Declare(ctx, doc.Ref()); err != nil {
+				return err
+			}
+		}
+	}
+	changes := slices.DeleteFunc(plan.changes(), func(change fleet.ConfigChange) bool { return change.Action == fleet.Unchanged })
+	for _, change := range changes {
+		doc := plan.after.Get(change.Ref)
+		if doc == nil {
+			doc = plan.before.Get(change.Ref)
+		}
+		action := strings.ToLower(string(change.Kind)) + "." + string(change.Action)
+		if err := auth.Audit(ctx, tx, auth.Act{Action: action, Application: applicationOf(doc), Subject: change.Name}); err != nil {
+			return err
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return c.configChanged(ctx, tx, plan.before, plan.after)
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"fairway.dev/fairway/internal/client"
+	"fairway.dev/fairway/internal/clusters"
+	"fairway.dev/fairway/internal/fleet"
+)
+
+func newClusterCommand(con *console) *cobra.Command {
+	list := listCommand(con, "List clusters, and whether the server can reach each", (*client.Client).Clusters,
+		[]string{"NAME", "SERVER", "LABELS", "ENVIRONMENTS", "VERSION", "STATUS"},
+		func(c fleet.ClusterSummary) []string {
+			status := "reachable"
+			if !c.Reachable {
+				status = "unreachable: " + c.Problem
+			}
+			return []string{c.Name, c.Server, fleet.FormatLabels(c.Labels), strconv.Itoa(len(c.Environments)), c.Version, status}
+		})
+	remove := deleteCommand(con, fleet.KindCluster, "remove NAME", "Forget a cluster and the environment of its name; nothing in it changes")
+	remove.Aliases = []string{"delete"}
+	return parentCommand("cluster", "Add and remove the server's clusters", newClusterAddCommand(con), list, remove)
+}
+
+func newClusterAddCommand(con *console) *cobra.Command {
+	var (
+		req             fleet.ClusterRequest
+		kube            targetFlags
+		contextName     string
+		keepCredentials bool
+	)
+	cmd := &cobra.Command{
+		Use:   "add NAME --context CONTEXT",
+		Short: "Add a cluster from your kubeconfig, and an environment of the same name",
+		Long: `Add a cluster from your kubeconfig, and an environment of the same name.
+
+Your credentials are used once, to give the server the ServiceAccount fairway-system/fairway,
+bound to cluster-admin. Adding a cluster again under its name renews the server's credential.`,
+		Args: takes("NAME"),
+		RunE: withClient(func(cmd *cobra.Command, server *client.Client, args []string) error {
+			chosen, err := kube.target(contextName, "")
+			if err != nil {
+				return exitRefused.because(err)
+			}
+			req.Name = args[0]
+			result, err := addCluster(cmd.Context(), server, chosen.config, req, keepCredentials)
+			if err != nil {
+				return err
+			}
+			return con.printConfigResult(result)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&contextName, "context", "", "the kubeconfig's `context` for the cluster")
+	flags.StringVar(&kube.kubeconfig, "kubeconfig", "", "the kubeconfig `file` to read")
+	flags.StringToStringVar(&req.Labels, "label", nil, "a label as `KEY=VALUE`, which its environments inherit; repeats")
+	flags.StringVar(&req.Channel, "channel", "", "the `channel` that the environment subscribes to")
+	flags.BoolVar(&keepCredentials, "keep-credentials", false, "store the context's own credentials instead of creating a ServiceAccount")
+	_ = cmd.MarkFlagRequired("context") // it exists
+	return cmd
+}
+
+func addCluster(ctx context.Context, server *client.Client, config *rest.Config, req fleet.ClusterRequest, keepCredentials bool) (none fleet.ConfigResult, err error) {
+	if req.Spec, err = clusters.Describe(config); err != nil {
+		return none, exitRefused.because(err)
+	}
+	identity, err := clusters.Identify(ctx, config)
+	if err != nil {
+		return none, exitRefused.because(err)
+	}
+	req.Spec.UID, req.Spec.Credential = identity.UID, fleet.ClusterCredentialName(req.Name)
+	// The server checks the request first, so that a refusal leaves nothing behind in the cluster.
+	if _, err := server.AddCluster(ctx, req); err != nil {
+		return none, err
+	}
+	var credential fleet.CredentialSpec
+	if keepCredentials {
+		credential, err = clusters.OwnCredential(config)
+	} else {
+		credential, err = clusters.Enroll(ctx, config)
+	}
+	if err != nil {
+		return none, err
+	}
+	req.Credential = &credential
+	return server.AddCluster(ctx, req)
+}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"fairway.dev/fairway/internal/server"
+	"fairway.dev/fairway/internal/store"
+)
+
+func newServeCommand(con *console) *cobra.Command {
+	var (
+		o        server.Options
+		database databaseFlags
+		level    slog.Level
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the server: the catalog, rollouts, drift repair, the API and the web pages",
+		Long: `Run the server. The first start creates the database, its key, and DIR/admin-token.
+
+The address goes to standard output once requests are taken, and the log to standard error:
+as text on a terminal, and otherwise as JSON.`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o.Database, o.Version, o.Logger = database.options(), programVersion(), con.logger(level)
+			klog.SetSlogLogger(o.Logger)
+			return server.Run(cmd.Context(), o, func(url string) {
+				if con.json() {
+					_ = con.printJSONLine(map[string]string{"url": url}) // the server runs on, whoever listens
+				} else {
+					con.printf("Fairway is listening on %s\n", url)
+				}
+			})
+		},
+	}
+	database.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&o.Listener.Address, "listen", "127.0.0.1:8080", "`address` to listen on; port 0 picks a free one")
+	flags.StringVar(&o.Listener.CertFile, "tls-cert", "", "`file` with the server's certificate chain, in PEM")
+	flags.StringVar(&o.Listener.KeyFile, "tls-key", "", "`file` with that certificate's key")
+	flags.BoolVar(&o.Listener.AllowPlainHTTP, "allow-plain-http", false, "listen off loopback without TLS, as behind a proxy")
+	flags.BoolVar(&o.AllowLocalSources, "allow-local-sources", false, "let a source be a path on this machine")
+	flags.StringArrayVar(&o.ExecPlugins, "allow-exec-plugin", nil, "a `command` that a cluster's credential may run; repeats")
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (c *console) logger(level slog.Level) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if isTerminal(c.errOut) && !c.json() {
+		return slog.New(slog.NewTextHandler(c.errOut, options))
+	}
+	return slog.New(slog.NewJSONHandler(c.errOut, options))
+}
+
+// databaseFlags are those of every command that opens the server's database itself.
+type databaseFlags struct{ dir, url, keyFile string }
+
+func (f *databaseFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.dir, "data", "fairway-data", "`folder` for the database, the key and the first admin token")
+	cmd.Flags().StringVar(&f.url, "database-url", "", "`URL` of a PostgreSQL database to use instead of SQLite (default $FAIRWAY_DATABASE_URL)")
+	cmd.Flags().StringVar(&f.keyFile, "key-file", "", "`file` with the keys that seal the database (default key, in --data)")
+}
+
+func (f *databaseFlags) options() store.Options {
+	return store.Options{
+		Dir:         f.dir,
+		DatabaseURL: cmp.Or(f.url, os.Getenv("FAIRWAY_DATABASE_URL")),
+		KeyFile:     f.keyFile,
+		Logger:      slog.New(slog.DiscardHandler),
+	}
+}

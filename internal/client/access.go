@@ -1,0 +1,47 @@
+package client
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// WhoAmI returns the client's own token.
+func (c *Client) WhoAmI(ctx context.Context) (fleet.Token, error) {
+	return call[fleet.Token](ctx, c, http.MethodGet, "/whoami", nil)
+}
+
+// CreateToken issues a token.
+func (c *Client) CreateToken(ctx context.Context, req fleet.TokenRequest) (fleet.IssuedToken, error) {
+	return call[fleet.IssuedToken](ctx, c, http.MethodPost, "/tokens", req)
+}
+
+// Tokens lists the tokens.
+func (c *Client) Tokens(ctx context.Context) ([]fleet.Token, error) {
+	return call[[]fleet.Token](ctx, c, http.MethodGet, "/tokens", nil)
+}
+
+// RevokeToken ends a token.
+func (c *Client) RevokeToken(ctx context.Context, name string) error {
+	_, err := call[struct{}](ctx, c, http.MethodDelete, pathOf("tokens", name), nil)
+	return err
+}
+
+// Audit returns audit entries, newest first.
+func (c *Client) Audit(ctx context.Context, q fleet.AuditQuery) ([]fleet.AuditEntry, error) {
+	query := url.Values{"application": q.Applications, "actor": {q.Actor}, "limit": {strconv.Itoa(q.Limit)}, "before": {strconv.FormatInt(q.Before, 10)}}
+	if !q.Since.IsZero() {
+		query.Set("since", q.Since.UTC().Format(time.RFC3339Nano))
+	}
+	return call[[]fleet.AuditEntry](ctx, c, http.MethodGet, withQuery("/audit", query), nil)
+}
+
+// Backup returns a backup as it downloads. Reading one that is cut short fails. The caller closes it.
+func (c *Client) Backup(ctx context.Context) (io.ReadCloser, error) {
+	return c.open(ctx, http.MethodGet, "/backup", nil)
+}

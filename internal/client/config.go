@@ -1,0 +1,69 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// ApplyConfig stores documents, all or none.
+func (c *Client) ApplyConfig(ctx context.Context, req fleet.ConfigRequest) (fleet.ConfigResult, error) {
+	return call[fleet.ConfigResult](ctx, c, http.MethodPost, "/config", req)
+}
+
+// DiffConfig says what ApplyConfig would do.
+func (c *Client) DiffConfig(ctx context.Context, req fleet.ConfigRequest) (fleet.ConfigResult, error) {
+	return call[fleet.ConfigResult](ctx, c, http.MethodPost, "/config/diff", req)
+}
+
+// ExportConfig returns the documents that the token may read, without secret values.
+func (c *Client) ExportConfig(ctx context.Context) ([]map[string]any, error) {
+	return call[[]map[string]any](ctx, c, http.MethodGet, "/config", nil)
+}
+
+// Delete removes a document of any kind but Installation.
+func (c *Client) Delete(ctx context.Context, ref fleet.Ref) (fleet.ConfigResult, error) {
+	return call[fleet.ConfigResult](ctx, c, http.MethodDelete, pathOf(strings.ToLower(string(ref.Kind))+"s", ref.Name), nil)
+}
+
+// AddCluster adds a cluster, or only checks the request if it has no credential.
+func (c *Client) AddCluster(ctx context.Context, req fleet.ClusterRequest) (fleet.ConfigResult, error) {
+	return call[fleet.ConfigResult](ctx, c, http.MethodPost, "/clusters", req)
+}
+
+// Clusters lists the clusters.
+func (c *Client) Clusters(ctx context.Context) ([]fleet.ClusterSummary, error) {
+	return call[[]fleet.ClusterSummary](ctx, c, http.MethodGet, "/clusters", nil)
+}
+
+// Environments lists the environments.
+func (c *Client) Environments(ctx context.Context) ([]fleet.EnvironmentSummary, error) {
+	return call[[]fleet.EnvironmentSummary](ctx, c, http.MethodGet, "/environments", nil)
+}
+
+// Environment describes one environment.
+func (c *Client) Environment(ctx context.Context, name string) (fleet.EnvironmentSummary, error) {
+	return call[fleet.EnvironmentSummary](ctx, c, http.MethodGet, pathOf("environments", name), nil)
+}
+
+// Channels lists the channels.
+func (c *Client) Channels(ctx context.Context) ([]fleet.ChannelSummary, error) {
+	return call[[]fleet.ChannelSummary](ctx, c, http.MethodGet, "/channels", nil)
+}
+
+// Channel describes one channel.
+func (c *Client) Channel(ctx context.Context, name string) (fleet.ChannelSummary, error) {
+	return call[fleet.ChannelSummary](ctx, c, http.MethodGet, pathOf("channels", name), nil)
+}
+
+// Applications lists the applications.
+func (c *Client) Applications(ctx context.Context) ([]fleet.ApplicationSummary, error) {
+	return call[[]fleet.ApplicationSummary](ctx, c, http.MethodGet, "/applications", nil)
+}
+
+// Application describes one application.
+func (c *Client) Application(ctx context.Context, name string) (fleet.ApplicationSummary, error) {
+	return call[fleet.ApplicationSummary](ctx, c, http.MethodGet, pathOf("applications", name), nil)
+}

@@ -1,0 +1,123 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/store"
+)
+
+// databaseTimeout is how long a probe or a scrape waits for the database.
+const databaseTimeout = 3 * time.Second
+
+func (s *server) serveReadiness(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), databaseTimeout)
+	defer cancel()
+	if err := s.store.Check(ctx); err != nil {
+		// The cause names hosts and paths, and this route needs no token.
+		s.Logger.Warn("not ready", "error", err)
+		http.Error(w, "the database cannot be used; the server's log has the cause", http.StatusServiceUnavailable)
+		return
+	}
+	http.Error(w, "ok", http.StatusOK)
+}
+
+func newRegistry(version string) *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	promauto.With(registry).NewGauge(prometheus.GaugeOpts{
+		Name: "fairway_build_info", Help: "Always 1; the label is the server's version.", ConstLabels: prometheus.Labels{"version": version},
+	}).Set(1)
+	return registry
+}
+
+// metricsHandler needs no token, so no metric names an application, an environment or a cluster.
+func (s *server) metricsHandler() http.Handler {
+	s.metrics.MustRegister(fleetCollector{s})
+	return promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{})
+}
+
+var (
+	databaseUpMetric = prometheus.NewDesc("fairway_database_up", "Whether the database answered this scrape.", nil, nil)
+	documentsMetric  = prometheus.NewDesc("fairway_documents", "Configuration documents, by kind.", []string{"kind"}, nil)
+	jobsMetric       = prometheus.NewDesc("fairway_jobs", "Jobs that have not ended, by kind and state.", []string{"kind", "state"}, nil)
+)
+
+// A fleetCollector reads from the database at each scrape, so every replica reports the same.
+type fleetCollector struct{ *server }
+
+func (fleetCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c fleetCollector) Collect(metrics chan<- prometheus.Metric) {
+	ctx, cancel := context.WithTimeout(context.Background(), databaseTimeout)
+	defer cancel()
+	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	err := c.store.Read(ctx, func(tx *store.Tx) error {
+		config, err := tx.Config(ctx)
+		if err != nil {
+			return err
+		}
+		for _, kind := range fleet.Kinds {
+			gauge(documentsMetric, len(config.Names(kind)), string(kind))
+		}
+		jobs, err := tx.JobCounts(ctx)
+		for _, count := range jobs {
+			gauge(jobsMetric, count.Jobs, count.Kind, count.State)
+		}
+		return err
+	})
+	if err != nil {
+		gauge(databaseUpMetric, 0)
+		return
+	}
+	gauge(databaseUpMetric, 1)
+}
+
+// observe counts and logs requests by their route. It never sees a query, a header or a body.
+func (s *server) observe(next http.Handler) http.Handler {
+	requests := promauto.With(s.metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "fairway_http_requests_total", Help: "Requests, by route and status.",
+	}, []string{"route", "status"})
+	durations := promauto.With(s.metrics).NewHistogramVec(prometheus.HistogramOpts{
+		Name: "fairway_http_request_duration_seconds", Help: "How long requests took, by route.",
+	}, []string{"route"})
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		start, reply := time.Now(), &statusWriter{ResponseWriter: w, status: http.StatusOK}
+		next.ServeHTTP(reply, r)
+		route, took := cmp.Or(r.Pattern, "none"), time.Since(start)
+		requests.WithLabelValues(route, strconv.Itoa(reply.status)).Inc()
+		durations.WithLabelValues(route).Observe(took.Seconds())
+
+		level := slog.LevelInfo
+		if r.Method == http.MethodGet && reply.status < http.StatusBadRequest {
+			level = slog.LevelDebug
+		}
+		s.Logger.Log(r.Context(), level, "request", "route", route, "status", reply.status, "ms", took.Milliseconds(), "from", r.RemoteAddr)
+	})
+}
+
+type statusWriter struct {
+	http.ResponseWriter
+	status int
+}
+
+func (w *statusWriter) WriteHeader(status int) {
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+// Unwrap is for http.ResponseController.
+func (w *statusWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

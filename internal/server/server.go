@@ -1,0 +1,127 @@
+// Package server puts the parts of `fairway serve` together, and starts and stops them in order.
+package server
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"fairway.dev/fairway/internal/api"
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/catalog"
+	"fairway.dev/fairway/internal/clusters"
+	"fairway.dev/fairway/internal/store"
+)
+
+// stopTimeout is how long requests, and then jobs, get to end.
+const stopTimeout = 10 * time.Second
+
+// Options are the flags of `fairway serve`.
+type Options struct {
+	Database store.Options
+	Listener ListenOptions
+	// AllowLocalSources lets a source be a path on this machine.
+	AllowLocalSources bool
+	// ExecPlugins are the commands that a cluster's credential may run.
+	ExecPlugins []string
+	Version     string
+	Logger      *slog.Logger
+}
+
+// AdminTokenPath returns the file that holds the first admin token of a data folder.
+func AdminTokenPath(dir string) string { return filepath.Join(dir, "admin-token") }
+
+type server struct {
+	Options
+	store    *store.Store
+	auth     *auth.Service
+	clusters *clusters.Pool
+	catalog  *catalog.Catalog
+	metrics  *prometheus.Registry
+}
+
+// Run serves until ctx ends, and then stops gracefully. It calls ready with its URL once it takes requests.
+func Run(ctx context.Context, o Options, ready func(url string)) (err error) {
+	listener, url, err := listen(ctx, o.Listener, o.Logger)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	s := &server{Options: o, clusters: clusters.NewPool(o.ExecPlugins), metrics: newRegistry(o.Version)}
+	o.Database.Logger = o.Logger
+	if s.store, err = store.Open(ctx, o.Database); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.store.Close()) }()
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	stopWork, err := s.startWork(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopWork()
+
+	web := &http.Server{
+		Handler:           s.observe(s.routes(ctx)),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       2 * time.Minute,
+		WriteTimeout:      6 * time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	o.Logger.Info("serving", "url", url, "version", o.Version)
+	ready(url)
+
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	o.Logger.Info("stopping")
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+	defer cancel()
+	if web.Shutdown(patience) != nil {
+		return web.Close()
+	}
+	return nil
+}
+
+func (s *server) open(ctx context.Context) (err error) {
+	if err := s.store.Serve(ctx); err != nil {
+		return err
+	}
+	s.auth = auth.New(s.store)
+	path := AdminTokenPath(s.Database.Dir)
+	if created, err := s.auth.Bootstrap(ctx, path); err != nil {
+		return err
+	} else if created {
+		s.Logger.Info("wrote the admin token", "file", path)
+	}
+	s.catalog, err = catalog.Open(ctx, catalog.Options{
+		Store:             s.store,
+		Clusters:          s.clusters,
+		Logger:            s.Logger,
+		AllowLocalSources: s.AllowLocalSources,
+	})
+	return err
+}
+
+// routes returns the handler of everything. What streams ends with ctx.
+func (s *server) routes(ctx context.Context) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/api/", api.New(ctx, api.Options{Catalog: s.catalog, Auth: s.auth, Logger: s.Logger, Version: s.Version}))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "ok", http.StatusOK) })
+	mux.HandleFunc("GET /readyz", s.serveReadiness)
+	mux.Handle("GET /metrics", s.metricsHandler())
+	return mux
+}

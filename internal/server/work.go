@@ -1,0 +1,44 @@
+package server
+
+import (
+	"context"
+	"sync"
+
+	"github.com/riverqueue/river"
+
+	"fairway.dev/fairway/apply"
+	"fairway.dev/fairway/internal/auth"
+)
+
+// startWork starts the jobs and loops. Their context acts as the system, and ends with
+// apply.ErrAbandoned when stop is called, so that another replica can carry a run on.
+func (s *server) startWork(ctx context.Context) (stop func(), err error) {
+	config := &river.Config{Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{}}
+	var loops []func(context.Context)
+
+	ctx, abandon := context.WithCancelCause(auth.AsSystem(context.WithoutCancel(ctx)))
+	var running sync.WaitGroup
+	if len(config.Queues) > 0 {
+		jobs, err := s.store.JobClient(config)
+		if err == nil {
+			err = jobs.Start(ctx)
+		}
+		if err != nil {
+			abandon(nil)
+			return nil, err
+		}
+		running.Go(func() { <-jobs.Stopped() })
+	}
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
+	}
+	return func() {
+		abandon(apply.ErrAbandoned)
+		stopped, done := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
+		go func() {
+			running.Wait()
+			done()
+		}()
+		<-stopped.Done()
+	}, nil
+}
