@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/klog/v2"
 )
 
 // Query selects objects of one kind to watch.
@@ -68,7 +69,8 @@ type Event struct {
 // caller has. For a user who may list but not watch, it lists repeatedly.
 func Watch(ctx context.Context, client dynamic.Interface, queries ...Query) iter.Seq[Event] {
 	return func(yield func(Event) bool) {
-		ctx, cancel := context.WithCancel(ctx)
+		// Faults come as events. client-go would also print them, and even the end of ctx.
+		ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
 		var streams sync.WaitGroup
 		defer streams.Wait()
 		defer cancel()

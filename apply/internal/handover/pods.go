@@ -73,7 +73,7 @@ func (r *run) relabelPods(ctx context.Context) error {
 	}
 	if r.StopPods {
 		return each(ctx, pods, func(ctx context.Context, pod *unstructured.Unstructured) error {
-			return r.remove(ctx, r.sibling(workload.Pods, pod.GetName()), pod, metav1.DeletePropagationBackground)
+			return r.remove(ctx, r.sibling(workload.Pods, pod.GetName()), pod)
 		})
 	}
 	if r.To.GetKind() == "DaemonSet" {

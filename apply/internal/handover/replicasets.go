@@ -6,7 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -57,11 +56,11 @@ func (r *run) orphanReplicaSets(ctx context.Context) error {
 		return err
 	}
 	return each(ctx, sets, func(ctx context.Context, set *unstructured.Unstructured) error {
-		policy := metav1.DeletePropagationOrphan
+		ref := r.sibling(workload.ReplicaSets, set.GetName())
 		if replicas(set) == 0 {
-			policy = metav1.DeletePropagationBackground
+			return r.remove(ctx, ref, set)
 		}
-		return r.remove(ctx, r.sibling(workload.ReplicaSets, set.GetName()), set, policy)
+		return r.orphan(ctx, ref, set)
 	})
 }
 

@@ -4,16 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fairway.dev/fairway/apply/internal/kube"
 	"fairway.dev/fairway/apply/internal/workload"
-	"fairway.dev/fairway/health"
 )
 
 // A Step is one stage of a handover.
@@ -48,7 +45,7 @@ type step struct {
 func (e Entry) steps() []step {
 	steps := []step{
 		{StepClaims, (*run).claims},
-		{StepOrphan, (*run).orphan},
+		{StepOrphan, (*run).orphanWorkload},
 		{StepRelease, (*run).orphanReplicaSets},
 		{StepHold, (*run).holdServices},
 		{StepRelabel, (*run).relabelPods},
@@ -101,53 +98,6 @@ func Run(ctx context.Context, c *kube.Client, journal Journal, e *Entry) error {
 
 func (r *run) claims(ctx context.Context) error {
 	return r.updateClaims(ctx, r.client, kube.Write{Manager: manager})
-}
-
-// orphan deletes the workload and leaves all that it owns.
-func (r *run) orphan(ctx context.Context) error {
-	live, err := r.client.Get(ctx, r.ref())
-	if err != nil {
-		return err
-	}
-	if live != nil && live.GetUID() == r.ToUID && live.GetDeletionTimestamp() == nil {
-		return nil // A reversed handover that had not got this far. The steps to come find no orphans.
-	}
-	if live != nil {
-		if err := r.remove(ctx, r.ref(), live, metav1.DeletePropagationOrphan); err != nil {
-			return err
-		}
-	}
-	return r.noteReplicaSets(ctx)
-}
-
-// remove deletes an object and waits, as its name stays taken until the garbage collector is done with it.
-func (r *run) remove(ctx context.Context, ref kube.Ref, obj *unstructured.Unstructured, policy metav1.DeletionPropagation) error {
-	err := r.client.Delete(ctx, ref, metav1.DeleteOptions{PropagationPolicy: &policy, Preconditions: metav1.NewUIDPreconditions(string(obj.GetUID()))})
-	if err != nil {
-		return err
-	}
-	return r.await(ctx, ref, "be gone", func(live *unstructured.Unstructured) bool { return live == nil || live.GetUID() != obj.GetUID() })
-}
-
-// await polls, because what it waits for takes a controller a fraction of a second.
-func (r *run) await(ctx context.Context, ref kube.Ref, goal string, done func(*unstructured.Unstructured) bool) error {
-	var last *unstructured.Unstructured
-	for pause := 25 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := kube.Sleep(ctx, pause)
-		if err == nil {
-			var live *unstructured.Unstructured
-			if live, err = r.client.Get(ctx, ref); err == nil && done(live) {
-				return nil
-			} else if err == nil {
-				last = live
-				continue
-			}
-		}
-		if last != nil {
-			goal += " (" + health.Of(last).Message + ")"
-		}
-		return fmt.Errorf("waiting for %s/%s to %s: %w", ref.Resource.Resource, ref.Name, goal, err)
-	}
 }
 
 // create makes the new workload, with what others had set on the old one.
