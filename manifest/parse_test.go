@@ -152,6 +152,14 @@ func TestBrokenJSONAndTextNameTheirLine(t *testing.T) {
 	wantFaults(t, err, "a.json:3: invalid JSON")
 	_, err = manifest.Parse("a.yaml", []byte("a: 1\nb: caf\xe9\n"))
 	wantFaults(t, err, "a.yaml:2: not UTF-8")
+	for text, cause := range map[string]string{
+		"```yaml\na: b\n```":      "a.yaml:1: invalid YAML: a Markdown code fence",
+		"// note\n{\n\"a\": 1}":   "a.yaml:1: invalid YAML: a comment starts with #",
+		"a: b\nc:\u00a0d\ne: f\n": "no-break space",
+	} {
+		_, err = manifest.Parse("a.yaml", []byte(text))
+		wantFaults(t, err, cause)
+	}
 }
 
 func TestAHookWithAGeneratedNameGetsAFixedOne(t *testing.T) {

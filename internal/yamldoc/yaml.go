@@ -115,6 +115,12 @@ func explain(text []byte, err error) (line int, message string) {
 	switch {
 	case strings.HasPrefix(message, "unknown anchor"):
 		message = "an alias names no anchor; quote a value that starts with *"
+	case bytes.HasPrefix(culprit, []byte("```")):
+		message = "a Markdown code fence; remove the line"
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("//")):
+		line, message = 1, "a comment starts with # in YAML, and JSON has none; remove it"
+	case bytes.ContainsRune(text[ends[max(0, line-2)]:ends[line]], '\u00a0'):
+		message += "; replace the no-break space on this line, or the one above, with a plain one"
 	case bytes.Contains(culprit, []byte("{{")):
 		message += "; " + templateHint
 	case slices.Contains(culprit[:len(culprit)-len(bytes.TrimLeft(culprit, " \t"))], '\t'):
