@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
 
 	"fairway.dev/fairway/apply"
 	"fairway.dev/fairway/internal/render"
@@ -14,8 +16,9 @@ import (
 )
 
 type renderOptions struct {
-	input  inputFlags
-	set    apply.Set
+	input inputFlags
+	// where is there so that an apply's command line renders as it is. Only its namespace counts.
+	where  targetFlags
 	target render.Target
 }
 
@@ -26,31 +29,32 @@ func newRenderCommand(con *console) *cobra.Command {
 		Short: "Print the objects that an input yields",
 		Long: `Print the objects that an input yields, with the values of Secrets as they are.
 
-No cluster is needed or asked. A chart sees a first install, and its lookup finds nothing.`,
+No cluster is needed or asked. A chart sees a first install in the namespace that apply
+would use, and its lookup finds nothing.`,
 		Example: `  fairway render shop -k deploy/prod --image shop:1.4.1
   fairway render cache --chart ./redis --values prod.yaml -n shop`,
 		Args: takes("SET"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			o.set.Name = args[0]
-			return o.run(cmd.Context(), con)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), con, args[0]) },
 	}
 	o.input.register(cmd)
-	cmd.Flags().StringVarP(&o.set.Namespace, "namespace", "n", "", `the namespace that a chart sees (default "default")`)
+	o.where.register(cmd)
 	cmd.Flags().StringVar(&o.target.KubeVersion, "kube-version", "", "the `version` of Kubernetes that a chart sees")
 	cmd.Flags().StringSliceVar(&o.target.APIVersions, "api-versions", nil, "`GROUP/VERSION`s that a chart sees, beside the built-in ones")
 	return cmd
 }
 
-func (o *renderOptions) run(ctx context.Context, con *console) error {
+func (o *renderOptions) run(ctx context.Context, con *console, name string) error {
 	in, err := o.input.load(ctx, con)
 	if err != nil {
 		return err
 	}
 	objects := in.objects
 	if in.chart != nil {
-		o.set.Namespace = cmp.Or(o.set.Namespace, "default")
-		out, err := in.render(ctx, o.set, o.target)
+		namespace, err := o.namespace()
+		if err != nil {
+			return exitRefused.because(err)
+		}
+		out, err := in.render(ctx, apply.Set{Namespace: namespace, Name: name}, o.target)
 		if err != nil {
 			return err
 		}
@@ -60,6 +64,15 @@ func (o *renderOptions) run(ctx context.Context, con *console) error {
 		return exitRefused.because(err)
 	}
 	return con.printObjects(objects)
+}
+
+// namespace is that of -n, else that of the first context, else the default.
+func (o *renderOptions) namespace() (string, error) {
+	namespace, _, err := o.where.loader(cmp.Or(o.where.contexts...)).Namespace()
+	if clientcmd.IsEmptyConfig(err) {
+		return metav1.NamespaceDefault, nil
+	}
+	return namespace, err
 }
 
 // printObjects writes what kubectl and fairway can read again: YAML documents, or a List in JSON.
