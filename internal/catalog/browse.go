@@ -51,7 +51,11 @@ func (c *Catalog) Channel(ctx context.Context, name string) (fleet.ChannelSummar
 
 // Applications lists the applications that the actor's token covers.
 func (c *Catalog) Applications(ctx context.Context) ([]fleet.ApplicationSummary, error) {
-	return describeAll(ctx, c, fleet.KindApplication, (*fleet.Config).ApplicationSummary)
+	summaries, err := describeAll(ctx, c, fleet.KindApplication, (*fleet.Config).ApplicationSummary)
+	if err != nil {
+		return nil, err
+	}
+	return c.withSourceStatus(ctx, summaries)
 }
 
 // Application describes one application.
@@ -59,7 +63,12 @@ func (c *Catalog) Application(ctx context.Context, name string) (fleet.Applicati
 	if err := auth.Require(ctx, fleet.Viewer, name); err != nil {
 		return fleet.ApplicationSummary{}, err
 	}
-	return describe(ctx, c, fleet.Ref{Kind: fleet.KindApplication, Name: name}, (*fleet.Config).ApplicationSummary)
+	summary, err := describe(ctx, c, fleet.Ref{Kind: fleet.KindApplication, Name: name}, (*fleet.Config).ApplicationSummary)
+	if err != nil {
+		return summary, err
+	}
+	summaries, err := c.withSourceStatus(ctx, []fleet.ApplicationSummary{summary})
+	return summaries[0], err
 }
 
 func describeAll[D fleet.Document, S any](ctx context.Context, c *Catalog, kind fleet.Kind, summary func(*fleet.Config, D) S) ([]S, error) {

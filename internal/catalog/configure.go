@@ -98,6 +98,9 @@ func (c *Catalog) commit(ctx context.Context, tx *store.Tx, plan *configPlan) er
 			}
 		}
 	}
+	if err := sourcesApplied(ctx, tx, plan.Documents); err != nil {
+		return err
+	}
 	changes := slices.DeleteFunc(plan.changes(), func(change fleet.ConfigChange) bool { return change.Action == fleet.Unchanged })
 	for _, change := range changes {
 		doc := plan.after.Get(change.Ref)

@@ -21,7 +21,8 @@ func programVersion() string {
 }
 
 func newVersionCommand(con *console) *cobra.Command {
-	cmd := parentCommand("version", "Work with an application's versions; alone, print Fairway's own")
+	cmd := parentCommand("version", "Work with an application's versions; alone, print Fairway's own",
+		newVersionCreateCommand(con), newVersionListCommand(con), newVersionDiffCommand(con), newVersionRejectCommand(con))
 	cmd.RunE = func(*cobra.Command, []string) error {
 		platform := runtime.GOOS + "/" + runtime.GOARCH
 		if con.json() {

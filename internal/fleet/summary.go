@@ -40,6 +40,7 @@ type ApplicationSummary struct {
 	Labels       map[string]string `json:"labels,omitempty"`
 	Environments []string          `json:"environments"`
 	Spec         ApplicationSpec   `json:"spec"`
+	SourceStatus SourceStatus      `json:"sourceStatus,omitzero"`
 }
 
 // EnvironmentSummary describes an environment. It names only the applications that the viewer may see.
@@ -62,7 +63,7 @@ func (c *Config) ChannelSummary(channel *Channel) ChannelSummary {
 // ApplicationSummary describes an application.
 func (c *Config) ApplicationSummary(app *Application) ApplicationSummary {
 	homes := c.environmentNames(func(env *Environment) bool { return c.Belongs(app, env) })
-	return ApplicationSummary{app.Name, app.Labels, homes, Masked(app).Spec}
+	return ApplicationSummary{Name: app.Name, Labels: app.Labels, Environments: homes, Spec: Masked(app).Spec}
 }
 
 // ClusterSummary describes a cluster, apart from whether it is reachable.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"fairway.dev/fairway/internal/auth"
 	"fairway.dev/fairway/internal/catalog"
 	"fairway.dev/fairway/internal/clusters"
+	"fairway.dev/fairway/internal/render"
 	"fairway.dev/fairway/internal/store"
 )
 
@@ -41,6 +43,7 @@ type server struct {
 	store    *store.Store
 	auth     *auth.Service
 	clusters *clusters.Pool
+	renderer *render.Pool
 	catalog  *catalog.Catalog
 	metrics  *prometheus.Registry
 }
@@ -54,6 +57,12 @@ func Run(ctx context.Context, o Options, ready func(url string)) (err error) {
 	defer listener.Close()
 
 	s := &server{Options: o, clusters: clusters.NewPool(o.ExecPlugins), metrics: newRegistry(o.Version)}
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	s.renderer = render.NewPool(program, render.WorkerCommand)
+	defer s.renderer.Close()
 	o.Database.Logger = o.Logger
 	if s.store, err = store.Open(ctx, o.Database); err != nil {
 		return err
@@ -110,6 +119,7 @@ func (s *server) open(ctx context.Context) (err error) {
 	s.catalog, err = catalog.Open(ctx, catalog.Options{
 		Store:             s.store,
 		Clusters:          s.clusters,
+		Renderer:          s.renderer,
 		Logger:            s.Logger,
 		AllowLocalSources: s.AllowLocalSources,
 	})
@@ -119,7 +129,9 @@ func (s *server) open(ctx context.Context) (err error) {
 // routes returns the handler of everything. What streams ends with ctx.
 func (s *server) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/api/", api.New(ctx, api.Options{Catalog: s.catalog, Auth: s.auth, Logger: s.Logger, Version: s.Version}))
+	routes := api.New(ctx, api.Options{Catalog: s.catalog, Auth: s.auth, Logger: s.Logger, Version: s.Version})
+	mux.Handle("/api/", routes)
+	mux.HandleFunc(api.PushRoute, routes.ServePush)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "ok", http.StatusOK) })
 	mux.HandleFunc("GET /readyz", s.serveReadiness)
 	mux.Handle("GET /metrics", s.metricsHandler())

@@ -8,13 +8,16 @@ import (
 
 	"fairway.dev/fairway/apply"
 	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/controller"
 )
 
 // startWork starts the jobs and loops. Their context acts as the system, and ends with
 // apply.ErrAbandoned when stop is called, so that another replica can carry a run on.
 func (s *server) startWork(ctx context.Context) (stop func(), err error) {
 	config := &river.Config{Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{}}
-	var loops []func(context.Context)
+	poller := controller.NewPoller(s.store, s.catalog, s.Logger)
+	poller.Register(config)
+	loops := []func(context.Context){poller.Run}
 
 	ctx, abandon := context.WithCancelCause(auth.AsSystem(context.WithoutCancel(ctx)))
 	var running sync.WaitGroup

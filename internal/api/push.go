@@ -1,0 +1,37 @@
+package api
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"net/http"
+	"strings"
+)
+
+// PushRoute takes Git hosts' push events. It is outside Prefix, since they cannot send a bearer token.
+const PushRoute = "POST /hooks/{app}"
+
+// maxPushBody is the most that GitHub sends.
+const maxPushBody = 25 << 20
+
+// ServePush serves PushRoute. Of the event it reads only the proof: the check then reads the source itself.
+func (a *API) ServePush(w http.ResponseWriter, r *http.Request) {
+	err := a.catalog.AcceptPush(r.Context(), r.PathValue("app"), func(secret string) bool {
+		if token := r.Header.Get("X-Gitlab-Token"); token != "" {
+			return hmac.Equal([]byte(token), []byte(secret))
+		}
+		signature, err := hex.DecodeString(strings.TrimPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256="))
+		if err != nil || len(signature) == 0 {
+			return false
+		}
+		mac := hmac.New(sha256.New, []byte(secret))
+		_, err = io.Copy(mac, http.MaxBytesReader(w, r.Body, maxPushBody))
+		return err == nil && hmac.Equal(signature, mac.Sum(nil))
+	})
+	if err != nil {
+		a.refuse(w, r, err)
+		return
+	}
+	w.WriteHeader(http.StatusAccepted)
+}

@@ -1,0 +1,55 @@
+package api
+
+import (
+	"context"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// maxVersionBody has room for the largest snapshot, in base64.
+const maxVersionBody = 96 << 20
+
+func (a *API) versionRoutes() {
+	type createInput struct {
+		App  string `path:"app"`
+		Body fleet.VersionRequest
+	}
+	route(a, operation{Route: "POST /applications/{app}/versions", Role: fleet.Deployer, Summary: "Make a version, from uploaded files or the source", MaxBody: maxVersionBody},
+		func(ctx context.Context, in *createInput) (fleet.VersionResult, error) {
+			return a.catalog.CreateVersion(ctx, in.App, in.Body)
+		})
+	route(a, operation{Route: "GET /applications/{app}/versions", Role: fleet.Viewer, Summary: "List versions, newest first, and where each runs"},
+		func(ctx context.Context, in *appInput) ([]fleet.VersionStatus, error) {
+			return a.catalog.Versions(ctx, in.App)
+		})
+
+	type diffInput struct {
+		App         string `path:"app"`
+		From        string `query:"from" doc:"By default the version before the other."`
+		To          string `query:"to" doc:"By default the latest version."`
+		Environment string `query:"environment" doc:"The one to render for. By default, one for each combination of overrides."`
+	}
+	route(a, operation{Route: "GET /applications/{app}/version-diff", Role: fleet.Viewer, Summary: "Compare two versions, without secret values"},
+		func(ctx context.Context, in *diffInput) (fleet.VersionDiff, error) {
+			return a.catalog.DiffVersions(ctx, in.App, in.From, in.To, in.Environment)
+		})
+
+	type rejectInput struct {
+		App     string `path:"app"`
+		Version string `path:"version"`
+		Body    fleet.RejectRequest
+	}
+	route(a, operation{Route: "POST /applications/{app}/versions/{version}/reject", Role: fleet.Deployer, Summary: "Bar a version from being released again"},
+		func(ctx context.Context, in *rejectInput) (fleet.Version, error) {
+			return a.catalog.RejectVersion(ctx, in.App, in.Version, in.Body)
+		})
+
+	route(a, operation{Route: "GET /applications/{app}/source", Role: fleet.Viewer, Summary: "Say how the last check of the source went"},
+		func(ctx context.Context, in *appInput) (fleet.SourceStatus, error) {
+			return a.catalog.SourceStatus(ctx, in.App)
+		})
+	route(a, operation{Route: "POST /applications/{app}/source/check", Role: fleet.Deployer, Summary: "Ask for a check of the source now"},
+		func(ctx context.Context, in *appInput) (fleet.SourceStatus, error) {
+			return a.catalog.CheckSource(ctx, in.App)
+		})
+}

@@ -1,0 +1,63 @@
+package catalog
+
+import (
+	"context"
+
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/store"
+)
+
+// Versions returns an application's versions, newest first, and where each one is.
+func (c *Catalog) Versions(ctx context.Context, application string) ([]fleet.VersionStatus, error) {
+	if err := auth.Require(ctx, fleet.Viewer, application); err != nil {
+		return nil, err
+	}
+	return store.Get(ctx, c.store, func(tx *store.Tx) ([]fleet.VersionStatus, error) {
+		if _, _, err := applicationIn(ctx, tx, application); err != nil {
+			return nil, err
+		}
+		versions, err := tx.Versions(ctx, application)
+		if err != nil {
+			return nil, err
+		}
+		statuses := make([]fleet.VersionStatus, len(versions))
+		for i, v := range versions {
+			statuses[i] = fleet.VersionStatus{Version: v}
+		}
+		return statuses, nil
+	})
+}
+
+// RejectVersion bars a version from being released or deployed again. What runs is left as it is.
+func (c *Catalog) RejectVersion(ctx context.Context, application, name string, request fleet.RejectRequest) (v fleet.Version, err error) {
+	if err := auth.Require(ctx, fleet.Deployer, application); err != nil {
+		return v, err
+	}
+	if err := fleet.Validate(&request).Err(); err != nil {
+		return v, err
+	}
+	err = c.store.Write(ctx, func(tx *store.Tx) error {
+		if _, _, err := applicationIn(ctx, tx, application); err != nil {
+			return err
+		}
+		if v, err = tx.Version(ctx, application, name); err != nil || v.Rejection != nil {
+			return err
+		}
+		v.Rejection = &fleet.Rejection{Reason: request.Reason, By: auth.Actor(ctx).Name, At: tx.Now()}
+		if err := tx.RejectVersion(ctx, application, name, *v.Rejection); err != nil {
+			return err
+		}
+		return auth.Audit(ctx, tx, auth.Act{Action: "version.reject", Application: application, Subject: name, Reason: request.Reason})
+	})
+	return v, err
+}
+
+func applicationIn(ctx context.Context, tx *store.Tx, name string) (*fleet.Config, *fleet.Application, error) {
+	config, err := tx.Config(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	app, err := fleet.Lookup(config.Applications, name)
+	return config, app, err
+}

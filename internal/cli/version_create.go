@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"fairway.dev/fairway/internal/client"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/render"
+	"fairway.dev/fairway/internal/source"
+)
+
+func newVersionCreateCommand(con *console) *cobra.Command {
+	var (
+		request fleet.VersionRequest
+		from    string
+	)
+	cmd := &cobra.Command{
+		Use:   "create APP",
+		Short: "Make a version, which automatic channels then release",
+		Long: `Make a version from the application's present configuration and some files: those of --from,
+else those that its source has now, else those of its latest version.
+
+The same name and content again is no new version. The same name with other content is refused.`,
+		Example: `  fairway version create shop --from ./deploy --name 1.4.0 --wait
+  fairway version create shop --image registry.example.com/shop:1.4.1`,
+		Args: takes("APP"),
+		RunE: withClient(func(cmd *cobra.Command, server *client.Client, args []string) (err error) {
+			for _, image := range request.Images {
+				if _, err := render.ParseImage(image); err != nil {
+					return usageError{err}
+				}
+			}
+			if cmd.Flags().Changed("from") {
+				if request.Snapshot, err = importFiles(cmd.Context(), server, args[0], from); err != nil {
+					return err
+				}
+			}
+			result, err := server.CreateVersion(cmd.Context(), args[0], request)
+			if err != nil {
+				return err
+			}
+			if !result.Created {
+				return con.report(result, "%s %s already has these files and this configuration; no new version", result.Application, result.Name)
+			}
+			return con.report(result, "%s %s created", result.Application, result.Name)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Name, "name", "", "the version's `name` (default: its tag, commit, chart version or digest)")
+	flags.StringVar(&from, "from", "", "upload the file, folder, kustomization or chart at this `path`")
+	flags.StringArrayVar(&request.Images, "image", nil, "give containers another image, as `NAME[=NEW]:TAG`; repeats")
+	return cmd
+}
+
+// importFiles reads path, and with it the values files and override paths that the application names.
+func importFiles(ctx context.Context, server *client.Client, application, path string) (*fleet.Snapshot, error) {
+	if path == "" {
+		// An unset variable in a script would otherwise upload the working folder.
+		return nil, usageErrorf("--from needs a path")
+	}
+	app, err := server.Application(ctx, application)
+	if err != nil {
+		return nil, err
+	}
+	fetcher, err := source.ForUser()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := fetcher.Import(ctx, path, source.UsesOf(app.Spec.Rendering))
+	return &snapshot, exitRefused.because(err)
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fairway.dev/fairway/internal/client"
+	"fairway.dev/fairway/internal/fleet"
+)
+
+func newVersionListCommand(con *console) *cobra.Command {
+	return &cobra.Command{
+		Use:   "list APP",
+		Short: "List an application's versions, newest first, and where each runs",
+		Args:  takes("APP"),
+		RunE: withClient(func(cmd *cobra.Command, server *client.Client, args []string) error {
+			versions, err := server.Versions(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			header := []string{"VERSION", "CREATED", "BY", "CHANNELS", "RUNS IN", "FROM", "REJECTED"}
+			if err := printList(con, versions, header, versionRow); err != nil {
+				return err
+			}
+			return con.warnOfSource(cmd.Context(), server, args[0])
+		}),
+	}
+}
+
+func versionRow(v fleet.VersionStatus) []string {
+	runsIn := strings.Join(v.Environments, ",")
+	if len(v.Environments) > 4 {
+		runsIn = fmt.Sprintf("%d environments", len(v.Environments))
+	}
+	var rejected string
+	if v.Rejection != nil {
+		rejected = "rejected: " + v.Rejection.Reason
+	}
+	from := strings.Join(append([]string{fmt.Sprintf("%.60s", v.Origin)}, v.Images...), " + ")
+	return []string{v.Name, ago(v.CreatedAt), v.CreatedBy, strings.Join(v.Channels, ","), runsIn, from, rejected}
+}
+
+// warnOfSource says so if an application's source is failing, since nothing new will then come from it.
+func (c *console) warnOfSource(ctx context.Context, server *client.Client, application string) error {
+	status, err := server.SourceStatus(ctx, application)
+	if status.Error != "" {
+		c.notef("warning: %s: the last check of its source failed: %s", application, oneLine(status.Error))
+	}
+	return err
+}
+
+func newVersionRejectCommand(con *console) *cobra.Command {
+	var request fleet.RejectRequest
+	cmd := &cobra.Command{
+		Use:   "reject APP VERSION --reason TEXT",
+		Short: "Bar a version from being released or deployed again; what runs is left as it is",
+		Args:  takes("APP", "VERSION"),
+		RunE: withClient(func(cmd *cobra.Command, server *client.Client, args []string) error {
+			v, err := server.RejectVersion(cmd.Context(), args[0], args[1], request)
+			if err != nil {
+				return err
+			}
+			return con.report(v, "%s %s rejected: %s", v.Application, v.Name, oneLine(v.Rejection.Reason))
+		}),
+	}
+	cmd.Flags().StringVar(&request.Reason, "reason", "", "the `text` to show to whoever tries to use it")
+	_ = cmd.MarkFlagRequired("reason") // fails only for an unknown flag
+	return cmd
+}
