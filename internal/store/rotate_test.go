@@ -1,0 +1,105 @@
+package store
+
+import (
+	"bytes"
+	"os"
+	"strings"
+	"testing"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+func keyLines(t *testing.T, o Options) []string {
+	t.Helper()
+	text, err := os.ReadFile(o.KeyPath())
+	must(t, err)
+	return strings.Fields(string(text))
+}
+
+func setKeys(t *testing.T, o Options, lines ...string) {
+	t.Helper()
+	must(t, os.WriteFile(o.KeyPath(), []byte(strings.Join(lines, "\r\n")), 0o600))
+}
+
+func prependKey(t *testing.T, o Options) {
+	t.Helper()
+	setKeys(t, o, append([]string{string(newKey())}, keyLines(t, o)...)...)
+}
+
+func TestAWrongOrMissingKeyIsNamedAtStart(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		must(t, put(t.Context(), open(t, o), credential("a", "x")))
+		right := keyLines(t, o)
+		for text, want := range map[string]string{string(newKey()): "wrong key", "hunter2": "key 1 is not 32 bytes", "": "no key in it"} {
+			setKeys(t, o, text)
+			_, err := Open(t.Context(), o)
+			wantRefusal(t, err, fleet.ErrInvalid, want)
+		}
+		must(t, os.Remove(o.KeyPath()))
+		_, err := Open(t.Context(), o)
+		wantRefusal(t, err, fleet.ErrInvalid, "there is no key file")
+
+		setKeys(t, o, right...)
+		wantCredentials(t, open(t, o), "a")
+	})
+}
+
+func TestAfterARotationOnlyTheNewKeyIsNeeded(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		ctx, s := t.Context(), open(t, o)
+		fill(t, s)
+		_, err := s.RotateKey(ctx)
+		must(t, err)
+		keys := keyLines(t, o)
+
+		setKeys(t, o, keys[1])
+		_, err = Open(ctx, o)
+		wantRefusal(t, err, fleet.ErrInvalid, "wrong key")
+		setKeys(t, o, keys[0])
+		wantFilled(t, open(t, o))
+	})
+}
+
+func TestRotationWaitsUntilServersAreStopped(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		must(t, open(t, o).Serve(t.Context()))
+		_, err := open(t, o).RotateKey(t.Context())
+		wantRefusal(t, err, fleet.ErrConflict, "a server is running")
+		if keys := keyLines(t, o); len(keys) != 1 {
+			t.Fatalf("the key file has %d keys", len(keys))
+		}
+	})
+}
+
+func TestReplicasThatHoldTheNextKeyRunThroughItsAdoption(t *testing.T) {
+	onBoth(t, func(t *testing.T, o Options) {
+		ctx, unprepared := t.Context(), open(t, o)
+		current, next := keyLines(t, o)[0], string(newKey())
+		setKeys(t, o, current, next)
+		prepared := open(t, o)
+		must(t, put(ctx, prepared, credential("before", "x")))
+
+		setKeys(t, o, next, current)
+		open(t, o)
+		must(t, put(ctx, prepared, credential("after", "x")))
+		wantRefusal(t, unprepared.Check(ctx), fleet.ErrUnavailable, "the key has been rotated")
+		setKeys(t, o, next)
+		wantCredentials(t, open(t, o), "after", "before")
+	})
+}
+
+func TestASealedValueThatWasAlteredIsRefused(t *testing.T) {
+	t.Parallel()
+	keys := open(t, newSQLite(t)).keys
+	box, err := keys.seal(keys.first, []byte("plain"))
+	must(t, err)
+	for i := range box {
+		altered := bytes.Clone(box)
+		altered[i] ^= 1
+		for _, bad := range [][]byte{altered, box[:i]} {
+			if _, err := keys.open(bad); err == nil {
+				t.Fatalf("damage at byte %d went unseen", i)
+			}
+		}
+	}
+}
