@@ -25,7 +25,13 @@ func Decode(value, into any) Faults {
 			faults.Add("", "%v", err)
 		}
 	}
-	return faults.merge(Validate(into))
+	// A rule about a whole map may only be missing the field that was left out of it.
+	return faults.merge(slices.DeleteFunc(Validate(into), func(rule Fault) bool {
+		return slices.ContainsFunc(faults, func(known Fault) bool {
+			name, inside := strings.CutPrefix(known.Field, rule.Field+".")
+			return inside && !strings.ContainsAny(name, ".[")
+		})
+	}))
 }
 
 // merge adds the faults that do not follow from one that is already known.
@@ -108,7 +114,9 @@ func (f *Faults) conformStruct(path string, value map[string]any, t reflect.Type
 	entries := make(map[string]any, len(value))
 	for _, key := range slices.Sorted(maps.Keys(value)) {
 		if fieldType, ok := types[key]; ok {
-			entries[key] = f.conform(keyed(path, key), value[key], fieldType)
+			if sound := f.conform(keyed(path, key), value[key], fieldType); sound != nil {
+				entries[key] = sound
+			}
 		} else if near, ok := spell.Nearest(key, names); ok {
 			*f = append(*f, Fault{Field: keyed(path, key), Message: fmt.Sprintf("unknown field; did you mean %q?", near), meant: keyed(path, near)})
 		} else {
