@@ -13,13 +13,21 @@ SANDBOX_LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES
 # KUBERNETES_PROGRAMS is a folder with another version's kube-apiserver and kube-controller-manager.
 IN_SANDBOX = $(if $(FAIRWAY_SANDBOX),,bin/sandbox --programs='$(KUBERNETES_PROGRAMS)' --) env FAIRWAY_BINARY='$(CURDIR)/bin/fairway'
 
-.PHONY: help build test test-faults lint
+VERSION          ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS        ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST_BUILD_FLAGS ?= -trimpath
+
+.PHONY: help build dist test test-faults lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z\/-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/fairway
 	go build -ldflags='-s -w' -o bin/fairway ./cmd/fairway
+
+dist: ## Build archives, container images and checksums in dist/, for PLATFORMS
+	rm -rf dist
+	go run ./internal/dist -version='$(VERSION)' -platforms='$(PLATFORMS)' -build-flags='$(DIST_BUILD_FLAGS)'
 
 bin/sandbox: sandbox/go.mod $(shell find sandbox -name '*.go') ## Build the local clusters
 	@test -e $@ || echo 'Building the sandbox. Its first build compiles Kubernetes, which takes some minutes.'

@@ -13,7 +13,7 @@ import (
 // A folder's subfolders count as that folder, and a package that is not listed lies below all.
 var layers = [][]string{
 	{"e2e", "internal/testbed"},
-	{"cmd", "examples"},
+	{"cmd", "examples", "internal/dist"},
 	{"internal/cli"},
 	{"internal/server"},
 	{"internal/client", "internal/api", "internal/web"},

@@ -1,17 +1,22 @@
 package cli
 
 import (
+	"os"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"fairway.dev/fairway/internal/server"
 )
 
 func newAdminCommand(con *console) *cobra.Command {
-	return parentCommand("admin", "Look after a server from its own machine, without a token", newResetTokenCommand(con), newRotateKeyCommand(con))
+	return parentCommand("admin", "Look after a server from its own machine, without a token",
+		newResetTokenCommand(con), newRotateKeyCommand(con), newPrintKeyCommand(con))
 }
 
 func newResetTokenCommand(con *console) *cobra.Command {
 	var database databaseFlags
+	var show bool
 	cmd := &cobra.Command{
 		Use:   "reset-token --data DIR",
 		Short: "Replace the token named admin, and write the new one to DIR/admin-token",
@@ -21,10 +26,14 @@ func newResetTokenCommand(con *console) *cobra.Command {
 				return err
 			}
 			path := server.AdminTokenPath(database.dir)
+			if show {
+				return con.printFile("token", path)
+			}
 			return con.report(map[string]string{"file": path}, "The new admin token is in %s. The previous one no longer works.", path)
 		},
 	}
 	database.register(cmd)
+	cmd.Flags().BoolVar(&show, "print", false, "also print the token, for a container in which nothing else can read the file")
 	return cmd
 }
 
@@ -46,4 +55,26 @@ func newRotateKeyCommand(con *console) *cobra.Command {
 	}
 	database.register(cmd)
 	return cmd
+}
+
+func newPrintKeyCommand(con *console) *cobra.Command {
+	var database databaseFlags
+	cmd := &cobra.Command{
+		Use:   "print-key --data DIR",
+		Short: "Print the key file, to copy it out of a container that has no other program",
+		Args:  takes(),
+		RunE:  func(*cobra.Command, []string) error { return con.printFile("key", database.options().KeyPath()) },
+	}
+	database.register(cmd)
+	return cmd
+}
+
+// printFile prints a text file, which under -o json is the value of field.
+func (c *console) printFile(field, path string) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	text := strings.TrimSpace(string(data))
+	return c.report(map[string]string{field: text}, "%s", text)
 }
