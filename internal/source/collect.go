@@ -63,7 +63,7 @@ func (c *collector) collectAll(ctx context.Context, name, base string, uses Uses
 		return "", err
 	}
 	for _, ref := range uses.Paths {
-		other, err := join(base, ref)
+		other, err := c.named(base, ref)
 		if err == nil {
 			_, err = c.collect(ctx, other)
 		}
@@ -72,7 +72,7 @@ func (c *collector) collectAll(ctx context.Context, name, base string, uses Uses
 		}
 	}
 	for _, ref := range uses.ValuesFiles {
-		file, err := join(main, ref)
+		file, err := c.named(main, ref)
 		if err == nil {
 			err = c.copy(file, file)
 		}
@@ -201,12 +201,27 @@ func (c *collector) resolve(name string) (string, fs.FileInfo, error) {
 			return "", nil, c.fault(next, err)
 		}
 		target, err = join(at, target)
-		if err != nil || !slices.ContainsFunc(c.bounds, func(dir string) bool { return within(target, dir) }) {
+		if err != nil || !c.inBounds(target) {
 			return "", nil, fmt.Errorf("%s is a link that leads outside the source; put a copy of the file in its place", c.tree.show(next))
 		}
 		at, rest = ".", append(strings.Split(target, "/"), rest...)
 	}
 	return at, info, nil
+}
+
+func (c *collector) inBounds(name string) bool {
+	return slices.ContainsFunc(c.bounds, func(dir string) bool { return within(name, dir) })
+}
+
+// named resolves a path that the application gives. On a disk it may leave the bounds, but
+// not for hidden files: whoever wrote the application need not be whoever runs the import.
+func (c *collector) named(dir, ref string) (string, error) {
+	name, err := join(dir, ref)
+	hidden := slices.ContainsFunc(strings.Split(ref, "/"), func(part string) bool { return strings.HasPrefix(part, ".") && strings.Trim(part, ".") != "" })
+	if err == nil && hidden && !c.inBounds(name) {
+		err = fmt.Errorf("%s is hidden, and outside the folder that is imported", ref)
+	}
+	return name, err
 }
 
 // fault puts the user's name for a file on an error of the tree.

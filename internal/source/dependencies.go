@@ -9,21 +9,21 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
 )
 
 // chartMetadata is what fetching needs of Chart.yaml, Chart.lock and their older forms.
 type chartMetadata struct {
-	Name         string       `yaml:"name"`
-	Version      string       `yaml:"version"`
-	AppVersion   string       `yaml:"appVersion"`
-	Dependencies []dependency `yaml:"dependencies"`
+	Name         string       `json:"name"`
+	Version      string       `json:"version"`
+	AppVersion   string       `json:"appVersion"`
+	Dependencies []dependency `json:"dependencies"`
 }
 
 type dependency struct {
-	Name       string `yaml:"name"`
-	Version    string `yaml:"version"`
-	Repository string `yaml:"repository"`
+	Name       string `json:"name"`
+	Version    string `json:"version"`
+	Repository string `json:"repository"`
 }
 
 // readMetadata reads those of the named files that are in dir, the later over the earlier.

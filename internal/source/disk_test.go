@@ -15,7 +15,7 @@ func TestImportTakesAFileAFolderAKustomizationOrAChart(t *testing.T) {
 		"plain/a.yaml": configMap("a"), "plain/more/b.json": "{}", "plain/README.md": "x", "plain/.github/ci.yaml": "x",
 		"base/kustomization.yaml": "resources: [a.yaml]\n", "base/a.yaml": configMap("a"),
 		"envs/prod/kustomization.yaml": "resources: [../../base]\n", "envs/canary/kustomization.yaml": "resources: [../prod]\n",
-		"chart/Chart.yaml": chartYAML("shop"), "chart/templates/a.yaml": configMap("a"),
+		"chart/Chart.yaml": chartYAML("shop", "version: 1.0.1 # Helm lets a key repeat"), "chart/templates/a.yaml": configMap("a"),
 		"shop-1.0.0.tgz": string(upstream.Package(t, "shop", "1.0.0", files{"values.yaml": "a: b"}).Archive),
 	})
 	for _, c := range []struct {
@@ -60,6 +60,18 @@ func TestImportRefusesALinkOutOfTheTreeThatReadFollows(t *testing.T) {
 		t.Fatalf("got %q, %v", top, err)
 	}
 	wantFiles(t, got, "a.yaml", "b.yaml")
+}
+
+func TestAnApplicationCannotHaveItsUploaderSendHiddenFiles(t *testing.T) {
+	t.Parallel()
+	home := testbed.Dir(t, files{".private/config": "a: b", "prod.yaml": "a: b", "chart/Chart.yaml": chartYAML("shop")})
+	for _, uses := range []Uses{{ValuesFiles: []string{"../.private/config"}}, {Paths: []string{".private/config"}}} {
+		_, err := new(Fetcher).Import(t.Context(), filepath.Join(home, "chart"), uses)
+		wantError(t, err, "is hidden")
+	}
+	if _, err := new(Fetcher).Import(t.Context(), filepath.Join(home, "chart"), Uses{ValuesFiles: []string{"../prod.yaml"}}); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestImportSaysWhatIsMissing(t *testing.T) {

@@ -20,6 +20,12 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 )
 
+func init() {
+	// go-git hides multi_ack, which Azure DevOps demands, because it cannot negotiate with it. A fetch
+	// into an empty store has nothing to negotiate. This variable is its way to say so.
+	transport.UnsupportedCapabilities = []capability.Capability{capability.ThinPack}
+}
+
 func (s *session) openGit(ctx context.Context, address string) (gitRemote, error) {
 	u, err := parseAddress(address)
 	if err != nil {
