@@ -111,7 +111,9 @@ func (c *Cluster) List(ctx context.Context, namespace string) ([]Summary, error)
 }
 
 // Summary reads one set's record, in one request.
-func (c *Cluster) Summary(ctx context.Context, set Set) (Summary, error) { return Summary{}, errPending }
+func (c *Cluster) Summary(ctx context.Context, set Set) (Summary, error) {
+	return Summary{}, errPending
+}
 
 // A Status compares a set's revision with the cluster.
 type Status struct {

@@ -1,0 +1,134 @@
+package fields
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Content returns what a manifest could say of u: no status, and none of the
+// API server's bookkeeping. Below the metadata it shares u's values.
+func Content(u *unstructured.Unstructured) map[string]any {
+	if u == nil {
+		return nil
+	}
+	content := maps.Clone(u.Object)
+	delete(content, "status")
+	if metadata, ok := content["metadata"].(map[string]any); ok {
+		metadata = maps.Clone(metadata)
+		for _, field := range []string{
+			"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "managedFields", "selfLink",
+		} {
+			delete(metadata, field)
+		}
+		content["metadata"] = metadata
+	}
+	return content
+}
+
+// Differences returns the paths, below the given one, at which two values differ.
+func Differences(path string, a, b any) []string {
+	var found []string
+	mapA, aIsMap := a.(map[string]any)
+	mapB, bIsMap := b.(map[string]any)
+	listA, aIsList := a.([]any)
+	listB, bIsList := b.([]any)
+	switch {
+	case aIsMap && (bIsMap || b == nil), bIsMap && a == nil:
+		keys := slices.AppendSeq(slices.Collect(maps.Keys(mapA)), maps.Keys(mapB))
+		slices.Sort(keys)
+		for _, key := range slices.Compact(keys) {
+			found = append(found, Differences(join(path, key), mapA[key], mapB[key])...)
+		}
+		if len(found) == 0 && aIsMap != bIsMap && !strings.HasSuffix(path, "annotations") && !strings.HasSuffix(path, "labels") {
+			return []string{path} // an empty mapping, such as emptyDir, says something by being there
+		}
+	case aIsList && bIsList && len(listA) == len(listB):
+		for i := range listA {
+			found = append(found, Differences(index(path, i), listA[i], listB[i])...)
+		}
+	case !reflect.DeepEqual(a, b):
+		return []string{path}
+	}
+	return found
+}
+
+// Within reports whether live has all that wanted says. Live may add defaults.
+func Within(wanted, live any) bool {
+	switch wanted := wanted.(type) {
+	case map[string]any:
+		live, _ := live.(map[string]any)
+		for key, value := range wanted {
+			if !Within(value, live[key]) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		live, _ := live.([]any)
+		return slices.EqualFunc(wanted, live, Within)
+	}
+	if isZero(wanted) && live == nil || reflect.DeepEqual(wanted, live) {
+		return true
+	}
+	a, aOK := Quantity(wanted)
+	b, bOK := Quantity(live)
+	return aOK && bOK && a.Cmp(b) == 0
+}
+
+// Dropped returns the paths of the values that were sent and not stored.
+func Dropped(path string, sent, stored any) []string {
+	var found []string
+	switch sent := sent.(type) {
+	case map[string]any:
+		stored, _ := stored.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(sent)) {
+			found = append(found, Dropped(join(path, key), sent[key], stored[key])...)
+		}
+	case []any:
+		// In a list that has been merged or mutated, items no longer match by position.
+		stored, _ := stored.([]any)
+		if len(stored) == 0 && len(sent) > 0 {
+			return []string{path}
+		}
+		for i := 0; len(sent) == len(stored) && i < len(sent); i++ {
+			found = append(found, Dropped(index(path, i), sent[i], stored[i])...)
+		}
+	default:
+		if stored == nil && !isZero(sent) {
+			return []string{path}
+		}
+	}
+	return found
+}
+
+// Quantity reads a value such as "1Gi" or 2.
+func Quantity(value any) (resource.Quantity, bool) {
+	var text string
+	switch value := value.(type) {
+	case string:
+		text = value
+	case int64:
+		text = strconv.FormatInt(value, 10)
+	case float64:
+		text = strconv.FormatFloat(value, 'f', -1, 64)
+	}
+	q, err := resource.ParseQuantity(text)
+	return q, err == nil
+}
+
+func isZero(value any) bool { return value == nil || reflect.ValueOf(value).IsZero() }
+
+func join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}
+
+func index(path string, i int) string { return path + "[" + strconv.Itoa(i) + "]" }

@@ -1,0 +1,215 @@
+// Package fields reads and rewrites who manages which field of a live object,
+// and compares objects field by field.
+package fields
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"fairway.dev/fairway/apply/internal/kube"
+)
+
+// holder keeps a field at its value after Fairway has stopped applying it.
+const holder = "fairway-released"
+
+// Replicas is the path of a workload's replica count.
+var Replicas = fieldpath.MakePathOrDie("spec", "replicas")
+
+// notEdits are what people change without meaning to edit the object.
+var notEdits = fieldpath.NewSet(
+	Replicas,
+	fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations"),
+	fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"),
+	fieldpath.MakePathOrDie("metadata", "annotations"),
+)
+
+// Interactive reports whether a manager stands for a person at a keyboard.
+func Interactive(manager string) bool {
+	return strings.HasPrefix(manager, "kubectl") && manager != "kubectl-rollout" || slices.Contains([]string{"k9s", "dashboard", "node-fetch"}, manager)
+}
+
+// Installer reports whether a manager is a tool that applies whole manifests, as Fairway does.
+func Installer(manager string) bool {
+	return slices.Contains([]string{
+		"kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-last-applied", "kubectl-replace", "before-first-apply",
+		"helm", "helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller", "kapp", "kpt",
+	}, manager)
+}
+
+// Managers is an object's managedFields, parsed.
+type Managers struct {
+	entries []entry
+	changed bool
+}
+
+type entry struct {
+	metav1.ManagedFieldsEntry
+	set *fieldpath.Set
+}
+
+func (e entry) ours() bool {
+	return e.Manager == kube.Manager && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == ""
+}
+
+// ManagersOf parses an object's managedFields.
+func ManagersOf(u *unstructured.Unstructured) *Managers {
+	m := &Managers{}
+	for _, raw := range u.GetManagedFields() {
+		set := &fieldpath.Set{}
+		if raw.FieldsV1 == nil || set.FromJSON(bytes.NewReader(raw.FieldsV1.GetRawBytes())) == nil {
+			m.entries = append(m.entries, entry{raw, set})
+		}
+	}
+	return m
+}
+
+// Ours reports whether Fairway applied the field.
+func (m *Managers) Ours(path fieldpath.Path) bool {
+	return slices.ContainsFunc(m.entries, func(e entry) bool { return e.ours() && e.set.Has(path) })
+}
+
+// Controlled reports whether a controller has set the field to a value of its own.
+func (m *Managers) Controlled(path fieldpath.Path) bool {
+	return !m.Ours(path) && slices.ContainsFunc(m.entries, func(e entry) bool {
+		return e.set.Has(path) && !Interactive(e.Manager) && !Installer(e.Manager) && !strings.HasPrefix(e.Manager, kube.Manager)
+	})
+}
+
+// TakeFromInstallers makes Fairway the manager of what other installers applied,
+// so that a field is removed when the manifest drops it.
+func (m *Managers) TakeFromInstallers(apiVersion string) {
+	m.take(apiVersion, Installer)
+}
+
+// TakeFromPeople makes Fairway the manager of what was set by hand, so that the next apply removes it.
+func (m *Managers) TakeFromPeople(apiVersion string) {
+	m.take(apiVersion, Interactive)
+}
+
+func (m *Managers) take(apiVersion string, from func(manager string) bool) {
+	taken := &fieldpath.Set{}
+	for i, e := range m.entries {
+		if e.Subresource == "" && from(e.Manager) {
+			taken = taken.Union(e.set.Difference(notEdits))
+			m.entries[i].set = e.set.Intersection(notEdits)
+		}
+	}
+	m.add(kube.Manager, apiVersion, taken)
+}
+
+// Take makes Fairway the only manager of a field and of all below it.
+func (m *Managers) Take(apiVersion string, taken *fieldpath.Set) {
+	for i, e := range m.entries {
+		if !e.ours() {
+			m.entries[i].set = e.set.RecursiveDifference(taken)
+		}
+	}
+	m.add(kube.Manager, apiVersion, taken)
+}
+
+// Hold gives a field a second manager, so that it keeps its value when Fairway stops applying it.
+func (m *Managers) Hold(apiVersion string, path fieldpath.Path) {
+	m.add(holder, apiVersion, fieldpath.NewSet(path))
+}
+
+func (m *Managers) add(manager, apiVersion string, set *fieldpath.Set) {
+	if set.Empty() {
+		return
+	}
+	m.changed = true
+	for i, e := range m.entries {
+		if e.Manager == manager && e.Operation == metav1.ManagedFieldsOperationApply && e.Subresource == "" {
+			m.entries[i].set = e.set.Union(set)
+			return
+		}
+	}
+	m.entries = append(m.entries, entry{metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: apiVersion, FieldsType: "FieldsV1",
+	}, set})
+}
+
+// Patch returns the merge patch that stores the changes, or nil when there are none.
+func (m *Managers) Patch(resourceVersion string) (map[string]any, error) {
+	if !m.changed {
+		return nil, nil
+	}
+	var entries []metav1.ManagedFieldsEntry
+	for _, e := range m.entries {
+		if e.set.Empty() {
+			continue
+		}
+		encoded, err := e.set.ToJSON()
+		if err != nil {
+			return nil, err
+		}
+		e.FieldsV1 = &metav1.FieldsV1{}
+		if err := json.Unmarshal(encoded, e.FieldsV1); err != nil {
+			return nil, err
+		}
+		entries = append(entries, e.ManagedFieldsEntry)
+	}
+	return map[string]any{"metadata": map[string]any{"resourceVersion": resourceVersion, "managedFields": entries}}, nil
+}
+
+// An Edit is a field that differs from what Fairway applied, and who set it, if anyone did.
+type Edit struct {
+	Field   string
+	Manager string
+}
+
+// AddedByHand returns the fields that only people manage.
+func (m *Managers) AddedByHand() []Edit {
+	applied := m.applied()
+	var edits []Edit
+	for _, e := range m.entries {
+		if e.Subresource == "" && Interactive(e.Manager) {
+			edits = append(edits, outermost(e.set.Difference(notEdits).Difference(applied), e.Manager)...)
+		}
+	}
+	return edits
+}
+
+// TakenBack returns the fields that Fairway does not manage now, and does after an apply.
+func (m *Managers) TakenBack(after *Managers) []Edit {
+	regained := after.applied().Difference(m.applied())
+	var edits []Edit
+	for _, e := range m.entries {
+		if lost := regained.Intersection(e.set); !e.ours() {
+			edits = append(edits, outermost(lost, e.Manager)...)
+			regained = regained.Difference(lost)
+		}
+	}
+	return append(edits, outermost(regained, "")...)
+}
+
+func (m *Managers) applied() *fieldpath.Set {
+	if i := slices.IndexFunc(m.entries, entry.ours); i >= 0 {
+		return m.entries[i].set
+	}
+	return &fieldpath.Set{}
+}
+
+// outermost names each field of a set, but not the fields inside a list item that it names.
+func outermost(set *fieldpath.Set, manager string) []Edit {
+	leaves := set.Leaves()
+	var edits []Edit
+	for path := range set.All() {
+		if isItem := path[len(path)-1].FieldName == nil; isItem || leaves.Has(path) {
+			edits = append(edits, Edit{Field: strings.TrimPrefix(path.String(), "."), Manager: manager})
+		}
+	}
+	slices.SortFunc(edits, func(a, b Edit) int { return strings.Compare(a.Field, b.Field) })
+	var outer []Edit
+	for _, edit := range edits {
+		if n := len(outer); n == 0 || !strings.HasSuffix(outer[n-1].Field, "]") || !strings.HasPrefix(edit.Field, outer[n-1].Field) {
+			outer = append(outer, edit)
+		}
+	}
+	return outer
+}

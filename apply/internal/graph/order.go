@@ -1,0 +1,221 @@
+package graph
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/plan"
+	"fairway.dev/fairway/manifest"
+)
+
+// An orderer holds the rules that add edges.
+type orderer struct {
+	*Graph
+	items []*plan.Item
+	byID  map[manifest.ID]*plan.Item
+}
+
+func (o *orderer) essential(it *plan.Item) *vertex {
+	v := o.step(it, Ready)
+	v.Essential = true
+	return v
+}
+
+// foundations puts namespaces, CRDs and roles before what cannot be written without them.
+func (o *orderer) foundations() {
+	for _, it := range o.items {
+		write := o.step(it, Written)
+		if namespace := o.byID[kinds.Named(kinds.Namespace, "", it.ID.Namespace)]; namespace != nil {
+			write.need(o.step(namespace, Written))
+		}
+		if it.Definition != nil && o.byID[it.Definition.ID] != nil {
+			write.need(o.essential(o.byID[it.Definition.ID]))
+		}
+	}
+}
+
+// A stage is the items that start together: one wave, or one hook.
+type stage struct {
+	phase plan.Phase
+	wave  int
+	// Hooks of one weight run one at a time, as under Helm.
+	hook int
+}
+
+// phases runs hooks before and after the rest, and each wave after the one before is ready.
+// Namespaces and CRDs are in no wave unless they ask for one, since a hook may need them.
+func (o *orderer) phases() {
+	hooks := slices.DeleteFunc(slices.Clone(o.items), func(it *plan.Item) bool { return it.Phase == plan.Main })
+	slices.SortStableFunc(hooks, func(a, b *plan.Item) int {
+		return cmp.Or(cmp.Compare(a.Hook.Weight, b.Hook.Weight), compareBool(kinds.IsWorkload(a.ID), kinds.IsWorkload(b.ID)),
+			compareBool(isBinding(a.ID), isBinding(b.ID)), cmp.Compare(a.ID.Name, b.ID.Name))
+	})
+	stages := map[stage][]*plan.Item{}
+	var early []*plan.Item
+	for _, it := range o.items {
+		switch {
+		case it.Phase != plan.Main:
+			key := stage{phase: it.Phase, hook: slices.Index(hooks, it)}
+			stages[key] = append(stages[key], it)
+		case it.Hook != nil: // not due
+		case kinds.Contains(it.ID) && it.Wave <= 0 && len(it.DependsOn) == 0 && len(it.Mutations) == 0:
+			early = append(early, it)
+		default:
+			stages[stage{wave: it.Wave}] = append(stages[stage{wave: it.Wave}], it)
+		}
+	}
+	if len(stages) < 2 && len(hooks) == 0 {
+		return
+	}
+	order := slices.SortedFunc(maps.Keys(stages), func(a, b stage) int {
+		return cmp.Or(cmp.Compare(a.phase, b.phase), cmp.Compare(a.wave, b.wave), cmp.Compare(a.hook, b.hook))
+	})
+	gate := o.barrier()
+	for _, it := range early {
+		gate.need(o.essential(it))
+	}
+	for i, key := range order {
+		done := o.barrier()
+		for _, it := range stages[key] {
+			o.step(it, Written).need(gate)
+			done.need(o.step(it, Ready))
+			o.step(it, Ready).Essential = o.step(it, Ready).Essential || it.Hook != nil
+		}
+		gate = done
+		if key.phase != plan.Main && (i+1 == len(order) || order[i+1].phase != key.phase) {
+			gate = o.barrier()
+			for _, hook := range hooks {
+				if hook.Phase == key.phase {
+					o.step(hook, Spent).need(done)
+					gate.need(o.step(hook, Spent))
+				}
+			}
+		}
+	}
+}
+
+// explicit follows depends-on and the sources of mutations. A dependency outside the set is checked in preflight.
+func (o *orderer) explicit() {
+	for _, it := range o.items {
+		for _, id := range it.DependsOn {
+			if needed := o.byID[id]; needed != nil {
+				o.step(it, Written).need(o.step(needed, Ready))
+			}
+		}
+		for _, m := range it.Mutations {
+			if source := o.byID[m.Source]; source != nil {
+				o.step(it, Written).need(o.essential(source))
+			}
+		}
+	}
+}
+
+// configuration puts accounts, roles, Services and settings before workloads.
+// One that itself waits for a workload comes only before the workloads that name it.
+func (o *orderer) configuration() {
+	var workloads []*vertex
+	for _, it := range o.items {
+		if isBinding(it.ID) {
+			o.roleFirst(it)
+		}
+		if kinds.IsWorkload(it.ID) && it.Hook == nil {
+			workloads = append(workloads, o.step(it, Written))
+		}
+	}
+	for wave, group := range groupBy(workloads, func(v *vertex) int { return v.Item.Wave }) {
+		late := o.after(group...)
+		configured := o.barrier()
+		for _, it := range o.items {
+			if write := o.step(it, Written); isConfiguration(it.ID) && it.Hook == nil && it.Wave == wave && !late[write] {
+				configured.need(write)
+			}
+		}
+		for _, workload := range group {
+			workload.need(configured)
+			for _, id := range kinds.Uses(workload.Item.Desired.Unstructured) {
+				if used := o.byID[id]; used != nil && used.Wave == wave && late[o.step(used, Written)] {
+					o.prefer(workload, o.step(used, Written))
+				}
+			}
+		}
+	}
+	// The controller deletes a token whose account does not exist.
+	for _, it := range o.items {
+		if kinds.Is(it.ID, kinds.Secret) {
+			name := it.Desired.GetAnnotations()["kubernetes.io/service-account.name"]
+			if account := o.byID[kinds.Named(kinds.ServiceAccount, it.ID.Namespace, name)]; account != nil {
+				o.prefer(o.step(it, Written), o.step(account, Written))
+			}
+		}
+	}
+}
+
+// roleFirst is for users who are no admins: they may only bind a role that exists.
+func (o *orderer) roleFirst(binding *plan.Item) {
+	name := kinds.Text(binding.Desired.Object, "roleRef", "name")
+	role := o.byID[kinds.Named(kinds.ClusterRole, "", name)]
+	if kinds.Text(binding.Desired.Object, "roleRef", "kind") == kinds.Role.Kind {
+		role = o.byID[kinds.Named(kinds.Role, binding.ID.Namespace, name)]
+	}
+	if role != nil {
+		o.prefer(o.step(binding, Written), o.step(role, Written))
+	}
+}
+
+// rank orders deletes as the reverse of the writes. On top of that a custom
+// resource goes before any workload, since one of them may hold its finalizer.
+func (o *orderer) rank() {
+	ranks := make([]int, len(o.vertices))
+	for _, v := range o.sorted() {
+		for _, needed := range v.needs {
+			ranks[v.index] = max(ranks[v.index], ranks[needed.index])
+		}
+		if v.Item != nil && v.Until == Written {
+			ranks[v.index] = max(ranks[v.index]+1, lowestRank(v.Item.ID))
+			v.Item.Rank = ranks[v.index]
+		}
+	}
+}
+
+func lowestRank(id manifest.ID) int {
+	switch {
+	case kinds.Is(id, kinds.Namespace):
+		return 1
+	case kinds.Is(id, kinds.CRD), kinds.Is(id, kinds.Volume, kinds.StorageClass):
+		return 100
+	case isConfiguration(id):
+		return 1000
+	case kinds.IsWorkload(id):
+		return 2000
+	case kinds.BuiltIn(id):
+		return 3000
+	}
+	return 4000
+}
+
+func isBinding(id manifest.ID) bool { return kinds.Is(id, kinds.RoleBinding, kinds.ClusterRoleBinding) }
+
+// isConfiguration covers the built-in kinds that pods may rely on. Those left out rely on pods.
+func isConfiguration(id manifest.ID) bool {
+	return kinds.BuiltIn(id) && !kinds.IsWorkload(id) && !kinds.IsWebhooks(id) && !kinds.Is(id, kinds.APIService, kinds.Autoscaler, kinds.Ingress)
+}
+
+func compareBool(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+func groupBy[K comparable](vertices []*vertex, key func(*vertex) K) map[K][]*vertex {
+	groups := map[K][]*vertex{}
+	for _, v := range vertices {
+		groups[key(v)] = append(groups[key(v)], v)
+	}
+	return groups
+}

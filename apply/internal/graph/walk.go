@@ -1,0 +1,85 @@
+package graph
+
+import (
+	"context"
+	"errors"
+
+	"fairway.dev/fairway/apply/internal/kube"
+)
+
+// ErrOvertaken is the cause with which a step is cancelled when another has failed.
+var ErrOvertaken = errors.New("another step failed")
+
+// Walk runs every step once those that it needs are done. The first error cancels
+// the steps under way, and is returned when they have ended.
+func (g *Graph) Walk(ctx context.Context, do func(context.Context, Step) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	type ending struct {
+		vertex *vertex
+		err    error
+	}
+	var (
+		ended    = make(chan ending)
+		unmet    = make([]int, len(g.vertices))
+		queued   []*vertex // writes wait here for their turn, so that ten thousand are not all built at once
+		running  int
+		writing  int
+		finished int
+		first    error
+	)
+	start := func(v *vertex) {
+		running++
+		go func() {
+			var err error
+			if v.Item != nil {
+				err = do(ctx, v.Step)
+			}
+			ended <- ending{v, err}
+		}()
+	}
+	release := func(v *vertex) {
+		if v.writes() {
+			queued = append(queued, v)
+		} else {
+			start(v)
+		}
+	}
+	for _, v := range g.vertices {
+		if unmet[v.index] = len(v.needs); unmet[v.index] == 0 {
+			release(v)
+		}
+	}
+	for {
+		for ; len(queued) > 0 && writing < kube.MaxInFlight && ctx.Err() == nil; queued = queued[1:] {
+			writing++
+			start(queued[0])
+		}
+		if running == 0 {
+			if first == nil && finished < len(g.vertices) {
+				return context.Cause(ctx)
+			}
+			return first
+		}
+		end := <-ended
+		running--
+		if end.vertex.writes() {
+			writing--
+		}
+		if end.err != nil && first == nil {
+			first = end.err
+			cancel(ErrOvertaken)
+		}
+		if end.err != nil {
+			continue
+		}
+		finished++
+		for _, next := range end.vertex.allows {
+			if unmet[next.index]--; unmet[next.index] == 0 && ctx.Err() == nil {
+				release(next)
+			}
+		}
+	}
+}
+
+func (v *vertex) writes() bool { return v.Item != nil && v.Until == Written && v.Item.Writes() }

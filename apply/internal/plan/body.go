@@ -1,0 +1,167 @@
+package plan
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"fairway.dev/fairway/apply/internal/fields"
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/record"
+)
+
+// Body returns the object to apply: the desired one with the set's marks, and
+// without the fields that belong to a controller. The marks go on the object's
+// own metadata only, and nothing in them varies from run to run.
+func (it *Item) Body() *unstructured.Unstructured {
+	body := it.Desired.DeepCopy()
+	if it.Restores == nil {
+		_ = unstructured.SetNestedField(body.Object, it.Sets[0].ID(), "metadata", "labels", record.PartOfLabel)
+		_ = unstructured.SetNestedField(body.Object, joinSets(it.Sets), "metadata", "annotations", record.SetsAnnotation)
+	}
+	if it.Live == nil {
+		return body
+	}
+	if it.Action == Update || it.Action == None {
+		it.yield(body)
+		it.clearAccount(body)
+	} else if it.Autoscaled {
+		it.keepReplicas(body)
+	}
+	return body
+}
+
+func (it *Item) keepReplicas(body *unstructured.Unstructured) {
+	if replicas := kinds.Field(it.Live.Object, "spec", "replicas"); replicas != nil {
+		_ = unstructured.SetNestedField(body.Object, replicas, "spec", "replicas")
+	}
+}
+
+// clearAccount makes dropping serviceAccountName take effect. Left alone, the
+// API server restores it from its deprecated twin, which nobody manages.
+func (it *Item) clearAccount(body *unstructured.Unstructured) {
+	spec := kinds.Map(kinds.Template(body), "spec")
+	if spec == nil || kinds.Is(it.ID, kinds.Pod) || spec["serviceAccountName"] != nil || spec["serviceAccount"] != nil ||
+		kinds.Text(kinds.Template(it.Live), "spec", "serviceAccount") == "" {
+		return
+	}
+	var path fieldpath.Path
+	for _, name := range append(kinds.TemplatePath(it.ID), "spec", "serviceAccountName") {
+		path = append(path, fieldpath.FieldNameElement(name))
+	}
+	if !fields.ManagersOf(it.Live).Controlled(path) {
+		spec["serviceAccountName"], spec["serviceAccount"] = "", ""
+	}
+}
+
+// yield removes what is filled in at run time.
+func (it *Item) yield(body *unstructured.Unstructured) {
+	if it.Autoscaled {
+		unstructured.RemoveNestedField(body.Object, "spec", "replicas")
+	}
+	switch {
+	case kinds.Is(it.ID, kinds.Secret):
+		data := kinds.Map(body.Object, "data")
+		for key, value := range data {
+			if value == "" && fields.ManagersOf(it.Live).Controlled(fieldpath.MakePathOrDie("data", key)) {
+				delete(data, key)
+			}
+		}
+	case kinds.IsWebhooks(it.ID):
+		for _, webhook := range kinds.Maps(body.Object, "webhooks") {
+			it.yieldCA(kinds.Map(webhook, "clientConfig"), "webhooks", fieldpath.KeyByFields("name", kinds.Text(webhook, "name")), "clientConfig")
+		}
+	case kinds.Is(it.ID, kinds.CRD):
+		it.yieldCA(kinds.Map(body.Object, "spec", "conversion", "webhook", "clientConfig"), "spec", "conversion", "webhook", "clientConfig")
+	case kinds.Is(it.ID, kinds.APIService):
+		it.yieldCA(kinds.Map(body.Object, "spec"), "spec")
+	}
+}
+
+// yieldCA leaves a caBundle to whoever injects it. A blank one is a placeholder
+// even when the injector is a Job that runs kubectl.
+func (it *Item) yieldCA(parent map[string]any, path ...any) {
+	bundle, present := parent["caBundle"].(string)
+	if !present {
+		return
+	}
+	plain, _ := base64.StdEncoding.DecodeString(bundle)
+	if strings.TrimSpace(string(plain)) == "" || fields.ManagersOf(it.Live).Controlled(fieldpath.MakePathOrDie(append(path, "caBundle")...)) {
+		delete(parent, "caBundle")
+	}
+}
+
+// ForDryRun changes body into what the API server has to see while Reassign's
+// patch is not yet made. The function that it returns corrects the reply.
+func (it *Item) ForDryRun(body *unstructured.Unstructured) (complete func(after *unstructured.Unstructured)) {
+	if it.Live == nil || it.Action != Update {
+		return func(*unstructured.Unstructured) {}
+	}
+	if it.releasesReplicas(body) {
+		it.keepReplicas(body)
+	}
+	field := it.strandedRollingUpdate()
+	if field == "" {
+		return func(*unstructured.Unstructured) {}
+	}
+	wanted := kinds.Field(body.Object, "spec", field)
+	_ = unstructured.SetNestedField(body.Object, kinds.Field(it.Live.Object, "spec", field), "spec", field)
+	return func(after *unstructured.Unstructured) {
+		_ = unstructured.SetNestedField(after.Object, wanted, "spec", field)
+	}
+}
+
+// Reassign returns the patch of managedFields that has to precede an update, or nil.
+// With removeHandEdits, the apply that follows removes what people have added.
+func (it *Item) Reassign(body *unstructured.Unstructured, removeHandEdits bool) (map[string]any, error) {
+	field := it.strandedRollingUpdate()
+	releases := it.releasesReplicas(body)
+	if it.Claim != Adopt && !removeHandEdits && field == "" && !releases {
+		return nil, nil
+	}
+	version := body.GetAPIVersion()
+	managers := fields.ManagersOf(it.Live)
+	if it.Claim == Adopt {
+		managers.TakeFromInstallers(version)
+	}
+	if removeHandEdits {
+		managers.TakeFromPeople(version)
+	}
+	if field != "" {
+		stranded := fieldpath.NewSet(fieldpath.MakePathOrDie("spec", field, "rollingUpdate"))
+		for name := range kinds.Map(it.Live.Object, "spec", field, "rollingUpdate") {
+			stranded.Insert(fieldpath.MakePathOrDie("spec", field, "rollingUpdate", name))
+		}
+		managers.Take(version, stranded)
+	}
+	if releases {
+		managers.Hold(version, fields.Replicas)
+	}
+	return managers.Patch(it.Live.GetResourceVersion())
+}
+
+// releasesReplicas reports whether the apply would reset the replica count to 1 by dropping it.
+func (it *Item) releasesReplicas(body *unstructured.Unstructured) bool {
+	return kinds.Field(body.Object, "spec", "replicas") == nil && kinds.Field(it.Live.Object, "spec", "replicas") != nil &&
+		(it.Autoscaled || kinds.IsWorkload(it.ID)) && fields.ManagersOf(it.Live).Ours(fields.Replicas)
+}
+
+// strandedRollingUpdate names the strategy field whose rollingUpdate block
+// forbids the wanted type. The block is a default that nobody manages, so an
+// apply does not remove it until it is made ours.
+func (it *Item) strandedRollingUpdate() string {
+	field := "updateStrategy"
+	if kinds.Is(it.ID, kinds.Deployment) {
+		field = "strategy"
+	} else if !kinds.Is(it.ID, kinds.StatefulSet) {
+		return ""
+	}
+	wanted := kinds.Map(it.Desired.Object, "spec", field)
+	if name := kinds.Text(wanted, "type"); name != "Recreate" && name != "OnDelete" || wanted["rollingUpdate"] != nil ||
+		kinds.Field(it.Live.Object, "spec", field, "rollingUpdate") == nil {
+		return ""
+	}
+	return field
+}

@@ -1,0 +1,132 @@
+package plan
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/fields"
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/record"
+	"fairway.dev/fairway/health"
+	"fairway.dev/fairway/manifest"
+)
+
+// Policy is what the user allows a run to do. Its words are those of the command line.
+type Policy struct {
+	Key record.Key
+	// Adopt is "none", "unowned" or "all".
+	Adopt string
+	// Replace is "never", "safe" or "disruptive".
+	Replace    string
+	DeleteData bool
+	// GoingBack marks an undo or a rollback, which may leave claims larger than their template.
+	GoingBack bool
+}
+
+// A World is what was read from the cluster.
+type World struct {
+	Entries map[manifest.ID]record.Entry
+	Live    map[manifest.ID]*unstructured.Unstructured
+	// Autoscalers are the live ones in the namespaces of the set's workloads.
+	Autoscalers []*unstructured.Unstructured
+}
+
+// Decide gives each item its owner and a first action. Preflight may still find
+// that an update changes nothing, or that it takes a replacement.
+func Decide(items []*Item, world World, policy Policy, found *Findings) {
+	scaled := autoscaled(items, world, policy)
+	for _, it := range items {
+		it.Entry, it.Live, it.Autoscaled = world.Entries[it.ID], world.Live[it.ID], scaled[it.ID]
+		if fault := it.Own(policy); fault != nil {
+			found.Fail(*fault)
+			continue
+		}
+		if it.Hook == nil {
+			it.decide(policy, found)
+		}
+	}
+}
+
+func (it *Item) decide(policy Policy, found *Findings) {
+	isJob := kinds.Is(it.ID, kinds.Job)
+	switch {
+	case it.Live == nil && isJob && sameSpec(it.Entry.Hash, it.Hash):
+		it.Note = "has run already"
+	case it.Live == nil:
+		it.Action = Create
+	case it.Live.GetDeletionTimestamp() != nil && (kinds.Contains(it.ID) || kinds.HoldsData(it.ID)):
+		found.Fail(it.Fault("", "is being deleted; wait until it is gone, and try again"))
+	case it.Live.GetDeletionTimestamp() != nil:
+		it.Action, it.Note = Replace, "is being deleted, and will be created again"
+	case it.CreateOnly:
+	case isJob && it.Entry.Hash == "" && it.Claim == Owned && health.Of(it.Live).State == health.Failed:
+		it.Action, it.Note = Replace, "failed in an unfinished run, and runs again"
+	case it.provablyUnchanged():
+	default:
+		it.Action = Update
+		it.decideImmutable(policy, found)
+	}
+}
+
+// provablyUnchanged spares the dry run. Many kinds have no generation, and a
+// generation says nothing of labels and annotations.
+func (it *Item) provablyUnchanged() bool {
+	entry, live := it.Entry, it.Live
+	if it.Claim != Owned || len(it.Mutations) > 0 || entry.Hash != it.Hash || entry.UID != live.GetUID() {
+		return false
+	}
+	if entry.ResourceVersion == live.GetResourceVersion() {
+		return true
+	}
+	return entry.Generation != 0 && entry.Generation == live.GetGeneration() &&
+		live.GetLabels()[record.PartOfLabel] == it.Sets[0].ID() &&
+		fields.Within(it.Desired.Object["metadata"], live.Object["metadata"])
+}
+
+// autoscaled returns the objects that an autoscaler targets, now or once the set is applied.
+func autoscaled(items []*Item, world World, policy Policy) map[manifest.ID]bool {
+	var autoscalers []*unstructured.Unstructured
+	for _, it := range items {
+		if kinds.Is(it.ID, kinds.Autoscaler) {
+			autoscalers = append(autoscalers, it.Desired.Unstructured)
+		}
+	}
+	for _, live := range world.Autoscalers {
+		// The set's own are either among the items or on their way out. Going back never scales down.
+		if _, ours := world.Entries[manifest.IDOf(live)]; !ours || policy.GoingBack {
+			autoscalers = append(autoscalers, live)
+		}
+	}
+	targets := map[manifest.ID]bool{}
+	for _, autoscaler := range autoscalers {
+		target := &unstructured.Unstructured{Object: kinds.Map(autoscaler.Object, "spec", "scaleTargetRef")}
+		targets[kinds.Named(target.GroupVersionKind().GroupKind(), autoscaler.GetNamespace(), kinds.Text(target.Object, "name"))] = true
+	}
+	return targets
+}
+
+// Seen returns the item's entry for an inventory, given the object as it now is, or nil.
+func (it *Item) Seen(live *unstructured.Unstructured) record.Entry {
+	entry := it.Intent()
+	entry.Hash = it.Hash
+	if live == nil {
+		return entry
+	}
+	entry.UID = live.GetUID()
+	// The replica count must be looked at again when the autoscaler has gone.
+	if !it.Autoscaled {
+		entry.ResourceVersion, entry.Generation = live.GetResourceVersion(), live.GetGeneration()
+	}
+	return entry
+}
+
+// Intent returns the entry that announces a write of the item. It has a UID only if the record has proof of it.
+func (it *Item) Intent() record.Entry {
+	entry := record.Entry{ID: it.ID, Version: it.Ref.Resource.Version, Rank: it.Rank}
+	if it.Live != nil && it.Live.GetUID() == it.Entry.UID {
+		entry.UID = it.Entry.UID
+	}
+	if it.Live != nil {
+		entry.Adopted = it.Entry.Adopted || it.Claim != Owned
+	}
+	return entry
+}

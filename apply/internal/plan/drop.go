@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/record"
+	"fairway.dev/fairway/manifest"
+)
+
+// A Fate is what becomes of a member that the set no longer wants.
+type Fate int
+
+const (
+	// Forget drops the entry: the object is gone, or is not ours.
+	Forget Fate = iota
+	// Delete deletes the object. A namespace or a CRD is first checked for content.
+	Delete
+	// Release takes the set's marks off the object, and drops the entry.
+	Release
+	// Keep leaves the object and its entry, for a later run.
+	Keep
+)
+
+// A Drop is a member that the set no longer wants.
+type Drop struct {
+	Entry record.Entry
+	// Ref has no resource if the cluster does not serve the kind.
+	Ref    kube.Ref
+	Live   *unstructured.Unstructured
+	Fate   Fate
+	Reason string
+	// Unknown marks an object of a group whose APIService does not answer.
+	Unknown bool
+}
+
+// Drops returns the entries that are not wanted, those to delete first at the front.
+func Drops(entries map[manifest.ID]record.Entry, wanted map[manifest.ID]*Item, served *kube.Discovery) []*Drop {
+	var drops []*Drop
+	for id, entry := range entries {
+		if wanted[id] != nil {
+			continue
+		}
+		drop := &Drop{Entry: entry}
+		if kind, ok := served.Kinds[kinds.Of(id)]; ok {
+			drop.Ref = kube.Ref{Resource: kind.Resource(entry.Version), Namespace: id.Namespace, Name: id.Name}
+		} else {
+			drop.Unknown = served.Silent[id.Group]
+		}
+		drops = append(drops, drop)
+	}
+	slices.SortFunc(drops, func(a, b *Drop) int {
+		return cmp.Or(cmp.Compare(b.Entry.Rank, a.Entry.Rank), cmp.Compare(a.Entry.ID.String(), b.Entry.ID.String()))
+	})
+	return drops
+}
+
+// An Occasion is why members are dropped.
+type Occasion int
+
+const (
+	// Pruning follows an upgrade.
+	Pruning Occasion = iota
+	// Undoing removes what a failed run created.
+	Undoing
+	// Destroying removes the set.
+	Destroying
+	// Orphaning forgets the set, and leaves it running.
+	Orphaning
+)
+
+// Decide gives the drop its fate, from the object as it is now.
+func (d *Drop) Decide(live *unstructured.Unstructured, occasion Occasion, policy Policy) {
+	d.Live = live
+	d.Fate, d.Reason = d.fate(occasion, policy)
+	if d.Fate == Keep && occasion >= Destroying && !d.Unknown {
+		d.Fate = Release // no record will be left to keep it in
+	}
+}
+
+func (d *Drop) fate(occasion Occasion, policy Policy) (Fate, string) {
+	if d.Unknown {
+		return Keep, "the APIService for " + d.Entry.ID.Group + " does not answer"
+	}
+	if d.Live == nil {
+		return Forget, ""
+	}
+	sets, annotations := setsOf(d.Live), d.Live.GetAnnotations()
+	marked := slices.Contains(sets, policy.Key)
+	// An entry without a hash is the intent of a run that did not finish. Our mark is then the proof.
+	proved := d.Live.GetUID() == d.Entry.UID || marked && d.Entry.Hash == ""
+	switch {
+	case len(sets) > 0 && !marked:
+		return Forget, "it now belongs to " + nameSets(sets)
+	case len(sets) > 1:
+		return Release, "it is shared with " + nameSets(without(sets, policy.Key))
+	case !proved && marked:
+		return Release, "someone else has created it anew"
+	case !proved:
+		return Forget, "it is not the object that the set created"
+	case !marked && (annotations[record.LeftByAnnotation] != "" || foreignOwner(d.Live) != ""):
+		return Forget, "it is no longer marked as the set's"
+	case occasion == Orphaning:
+		return Release, ""
+	case d.Entry.Adopted && d.Entry.UID == "":
+		return Release, "it existed before the run that adopted it, and that run did not finish"
+	case kinds.Is(d.Entry.ID, kinds.Namespace) && d.Entry.Adopted:
+		return Release, "the set did not create this namespace"
+	case occasion != Undoing && detachedBy(annotations) != "":
+		return Release, "it is annotated " + detachedBy(annotations)
+	case occasion == Pruning && hasSyncOption(annotations, "Prune=false"):
+		return Keep, "its sync options say Prune=false"
+	case occasion == Destroying && hasSyncOption(annotations, "Delete=false"):
+		return Keep, "its sync options say Delete=false"
+	case kinds.HoldsData(d.Entry.ID) && (occasion == Undoing || !policy.DeleteData):
+		return Keep, "it holds data; --delete-data deletes it"
+	}
+	return Delete, ""
+}
+
+// ReleasePatch returns the merge patch that takes the set's marks off the object.
+func (d *Drop) ReleasePatch(key record.Key) map[string]any {
+	labels := map[string]any{record.PartOfLabel: nil}
+	annotations := map[string]any{record.SetsAnnotation: nil, record.LeftByAnnotation: key.String()}
+	if others := without(setsOf(d.Live), key); len(others) > 0 {
+		labels[record.PartOfLabel] = others[0].ID()
+		annotations = map[string]any{record.SetsAnnotation: joinSets(others)}
+	}
+	return map[string]any{"metadata": map[string]any{
+		"resourceVersion": d.Live.GetResourceVersion(), "labels": labels, "annotations": annotations,
+	}}
+}

@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"fairway.dev/fairway/apply/internal/fields"
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/record"
+	"fairway.dev/fairway/apply/internal/redact"
+	"fairway.dev/fairway/manifest"
+)
+
+// Sides returns the item before and after the run. Without a dry run to show the
+// defaults, it compares what was wanted last time, if known, with what is wanted now.
+func (it *Item) Sides(previous *unstructured.Unstructured) (before, after *unstructured.Unstructured) {
+	switch {
+	case it.Live == nil:
+		return nil, it.Desired.Unstructured
+	case it.After != nil:
+		return it.Live, it.After
+	case previous != nil && it.Entry.Hash != it.Hash:
+		return previous, it.Desired.Unstructured
+	}
+	return it.Live, it.Desired.Unstructured
+}
+
+// Restarts returns the fields whose change will roll the item's pods.
+func (it *Item) Restarts(previous *unstructured.Unstructured) []string {
+	if !it.Writes() || it.Live == nil || it.Hook != nil || !kinds.IsWorkload(it.ID) || kinds.Is(it.ID, kinds.Job, kinds.CronJob) ||
+		kinds.Field(it.Live.Object, "spec", "replicas") == int64(0) {
+		return nil
+	}
+	if it.Action == Replace {
+		return append([]string{}, it.Immutable...)
+	}
+	before, after := it.Sides(previous)
+	switch {
+	case kinds.Is(it.ID, kinds.ReplicaSet, kinds.ReplicationController):
+		return nil // their pods stay as they are
+	case kinds.Is(it.ID, kinds.Pod):
+		return fields.Differences("spec.containers", kinds.Field(before.Object, "spec", "containers"), kinds.Field(after.Object, "spec", "containers"))
+	case it.After == nil && before == it.Live:
+		if fields.Within(kinds.Template(after), kinds.Template(before)) && !slices.Contains(it.Immutable, "spec.selector") {
+			return nil
+		}
+		return []string{"spec.template"}
+	}
+	return fields.Differences("spec.template", kinds.Template(before), kinds.Template(after))
+}
+
+// Unmarked returns an object's content without what Fairway and kubectl note on it.
+func Unmarked(u *unstructured.Unstructured) map[string]any {
+	content := fields.Content(u)
+	metadata := kinds.Map(content, "metadata")
+	for field, keys := range map[string][]string{
+		"labels":      {record.PartOfLabel},
+		"annotations": {record.SetsAnnotation, record.LeftByAnnotation, lastApplied},
+	} {
+		values := maps.Clone(kinds.Map(metadata, field))
+		maps.DeleteFunc(values, func(key string, _ any) bool { return slices.Contains(keys, key) })
+		if len(values) == 0 {
+			delete(metadata, field)
+		} else {
+			metadata[field] = values
+		}
+	}
+	return content
+}
+
+// Diff returns the hunks of a unified diff between two objects, either of which may be nil.
+func Diff(id manifest.ID, before, after *unstructured.Unstructured) string {
+	old, current := Unmarked(before), Unmarked(after)
+	if kinds.Is(id, kinds.Secret) {
+		old, current = maskData(old, nil), maskData(current, old)
+	}
+	text := func(content map[string]any) string {
+		if content == nil {
+			return ""
+		}
+		encoded, _ := yaml.Marshal(content) // it was decoded from JSON
+		return string(encoded)
+	}
+	diff := udiff.Unified("", "", text(old), text(current))
+	return diff[min(len("--- \n+++ \n"), len(diff)):]
+}
+
+// maskData hides a Secret's values, and says which differ from those in earlier.
+func maskData(secret, earlier map[string]any) map[string]any {
+	if secret == nil {
+		return nil
+	}
+	secret = runtime.DeepCopyJSON(secret)
+	data := kinds.Map(secret, "data")
+	for key, value := range data {
+		data[key] = redact.Mask
+		if was := kinds.Field(earlier, "data", key); was != nil && was != value {
+			data[key] = "(hidden, changed)"
+		}
+	}
+	return secret
+}
+
+// Edits returns how the live object differs from the desired one. It needs the item to have been through preflight.
+func (it *Item) Edits() []fields.Edit {
+	if it.Live == nil || it.CreateOnly {
+		return nil
+	}
+	managers := fields.ManagersOf(it.Live)
+	var edits []fields.Edit
+	if it.After != nil && it.Writes() && !it.Quiet {
+		if edits = managers.TakenBack(fields.ManagersOf(it.After)); len(edits) == 0 && len(it.Sets) == 1 {
+			for _, path := range fields.Differences("", fields.Content(it.Live), fields.Content(it.After)) {
+				edits = append(edits, fields.Edit{Field: path})
+			}
+		}
+	}
+	for _, path := range it.Immutable {
+		edits = append(edits, fields.Edit{Field: path})
+	}
+	if kinds.Is(it.ID, kinds.Namespace) && it.Entry.Adopted {
+		return edits // whoever created it has a say in it too
+	}
+	edits = append(edits, managers.AddedByHand()...)
+	if len(it.Sets) > 1 {
+		// What another set has written into a shared object is its right.
+		edits = slices.DeleteFunc(edits, func(e fields.Edit) bool { return e.Manager == "" })
+	}
+	return edits
+}

@@ -1,0 +1,248 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fairway.dev/fairway/apply/internal/fields"
+	"fairway.dev/fairway/apply/internal/kinds"
+)
+
+// cost is what it takes to change an immutable field.
+type cost int
+
+const (
+	safe cost = iota
+	disruptive
+	impossible
+)
+
+// An immutable is a field that an update cannot change. The API server's refusals
+// are worded in many ways, and look like those for a typo, so this table decides.
+type immutable struct {
+	path    string
+	cost    cost
+	changed func(wanted, live any) bool
+}
+
+var immutables = map[schema.GroupKind][]immutable{
+	kinds.Deployment: {{"spec.selector", safe, differs}},
+	kinds.DaemonSet:  {{"spec.selector", safe, differs}},
+	kinds.ReplicaSet: {{"spec.selector", disruptive, differs}},
+	kinds.StatefulSet: {
+		{"spec.selector", safe, differs},
+		{"spec.serviceName", disruptive, differsFrom("")},
+		{"spec.podManagementPolicy", disruptive, differsFrom("OrderedReady")},
+		{"spec.volumeClaimTemplates", disruptive, claimTemplatesDiffer},
+		{"spec.volumeClaimTemplates", safe, func(wanted, live any) bool { return compareClaimSizes(wanted, live) != 0 }},
+	},
+	kinds.Job:                {{"spec.template", safe, isNotWithin}, {"spec.completions", safe, isNotWithin}, {"spec.completionMode", safe, isNotWithin}},
+	kinds.RoleBinding:        {{"roleRef", safe, isNotWithin}},
+	kinds.ClusterRoleBinding: {{"roleRef", safe, isNotWithin}},
+	kinds.Secret:             {{"type", disruptive, differsFrom("Opaque")}},
+	kinds.Service:            {{"spec.clusterIP", disruptive, clusterIPDiffers}, {"spec.loadBalancerClass", disruptive, bothSetAndDiffer}},
+	kinds.StorageClass: {
+		{"provisioner", disruptive, differs}, {"parameters", disruptive, differs},
+		{"reclaimPolicy", disruptive, differsFrom("Delete")}, {"volumeBindingMode", disruptive, differsFrom("Immediate")},
+	},
+	kinds.PriorityClass: {{"value", disruptive, isNotWithin}, {"preemptionPolicy", disruptive, differsFrom("PreemptLowerPriority")}},
+	kinds.RuntimeClass:  {{"handler", disruptive, differs}},
+	kinds.IngressClass:  {{"spec.controller", disruptive, differs}},
+	kinds.Claim: {
+		{"spec.storageClassName", impossible, bothSetAndDiffer}, {"spec.accessModes", impossible, isNotWithin},
+		{"spec.volumeMode", impossible, isNotWithin}, {"spec.volumeName", impossible, bothSetAndDiffer},
+	},
+	kinds.CRD: {{"spec.scope", impossible, isNotWithin}, {"spec.names.kind", impossible, isNotWithin}},
+}
+
+// frozen applies to ConfigMaps and Secrets that are marked immutable.
+var frozen = []immutable{{"data", safe, differs}, {"binaryData", safe, differs}, {"immutable", safe, differs}}
+
+func (it *Item) decideImmutable(policy Policy, found *Findings) {
+	rules := immutables[kinds.Of(it.ID)]
+	if kinds.Is(it.ID, kinds.ConfigMap, kinds.Secret) && it.Live.Object["immutable"] == true {
+		rules = slices.Concat(rules, frozen)
+	}
+	// Until its step, a mutated object holds placeholders. A Job with the same spec has nothing to compare.
+	if len(it.Mutations) > 0 || kinds.Is(it.ID, kinds.Job) && sameSpec(it.Entry.Hash, it.Hash) && it.Entry.UID == it.Live.GetUID() {
+		return
+	}
+	var changed []string
+	worst := safe
+	for _, rule := range rules {
+		path := strings.Split(rule.path, ".")
+		if rule.changed(kinds.Field(it.Desired.Object, path...), kinds.Field(it.Live.Object, path...)) {
+			if rule.cost > worst {
+				changed, worst = slices.Insert(changed, 0, rule.path), rule.cost
+			} else {
+				changed = append(changed, rule.path)
+			}
+		}
+	}
+	if len(changed) == 0 {
+		return
+	}
+	const templates = "spec.volumeClaimTemplates"
+	if slices.Contains(changed, templates) && !policy.GoingBack &&
+		compareClaimSizes(kinds.Field(it.Desired.Object, "spec", "volumeClaimTemplates"), kinds.Field(it.Live.Object, "spec", "volumeClaimTemplates")) < 0 {
+		it.Action = None
+		found.Fail(it.Fault(templates, "asks for a smaller size, and a claim cannot shrink; keep the size that it has"))
+		return
+	}
+	if fault := it.replaceFor(slices.Compact(changed), worst, policy); fault != nil {
+		found.Fail(*fault)
+	}
+}
+
+// Immutables returns the fields at fault if a refused update looks like a change of
+// immutable fields that the table does not see. Causes maps each refused field to its reason.
+func (it *Item) Immutables(causes map[string]string) []string {
+	var refused []string
+	for field, reason := range causes {
+		for _, sign := range []string{"immutable", "may not change", "may not be changed", "cannot change", "updates to statefulset spec", "pod updates may not"} {
+			if strings.Contains(reason, sign) && !strings.Contains(reason, "denied") {
+				refused = append(refused, field)
+				break
+			}
+		}
+	}
+	slices.Sort(refused)
+	return refused
+}
+
+// ReplaceFor turns an update into a replacement, for fields that Immutables returned.
+func (it *Item) ReplaceFor(changed []string, policy Policy) *Fault {
+	switch {
+	case kinds.HoldsData(it.ID) || kinds.Contains(it.ID):
+		return it.replaceFor(changed, impossible, policy)
+	case kinds.Is(it.ID, kinds.Job, kinds.RoleBinding, kinds.ClusterRoleBinding, kinds.ConfigMap) || it.Live.Object["immutable"] == true:
+		return it.replaceFor(changed, safe, policy)
+	}
+	return it.replaceFor(changed, disruptive, policy)
+}
+
+// replaceFor has the costliest field first.
+func (it *Item) replaceFor(changed []string, cost cost, policy Policy) *Fault {
+	var refusal string
+	switch {
+	case cost == impossible:
+		refusal = fmt.Sprintf("a %s is never replaced, since that would lose what it holds; keep the value, or use a new name", it.ID.Kind)
+	case it.Claim == Share:
+		if fault := it.NotIdentical(policy); fault != nil {
+			it.Action = None
+			return fault
+		}
+		return it.replaceFor(changed, cost, policy)
+	case cost == disruptive && policy.Replace != "disruptive":
+		refusal = "replacing the object interrupts what depends on it; allow that with --replace disruptive"
+	case policy.Replace == "never":
+		refusal = "--replace is never; allow the replacement with --replace safe"
+	}
+	if refusal != "" {
+		it.Action = None
+		fault := it.Fault(changed[0], "is immutable, and %s", refusal)
+		return &fault
+	}
+	it.Action, it.Immutable = Replace, changed
+	it.Note = strings.Join(changed, ", ") + " cannot change in place"
+	if cost == safe && kinds.Is(it.ID, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet) {
+		it.Action = Handover
+	}
+	return nil
+}
+
+func isNotWithin(wanted, live any) bool { return wanted != nil && !fields.Within(wanted, live) }
+
+func differs(wanted, live any) bool {
+	return !reflect.DeepEqual(withoutEmpties(wanted), withoutEmpties(live))
+}
+
+// withoutEmpties drops the empty mappings and lists that the API server does not store.
+func withoutEmpties(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		kept := map[string]any{}
+		for key, inner := range value {
+			if inner = withoutEmpties(inner); inner != nil {
+				kept[key] = inner
+			}
+		}
+		if len(kept) == 0 {
+			return nil
+		}
+		return kept
+	case []any:
+		if len(value) == 0 {
+			return nil
+		}
+		kept := make([]any, len(value))
+		for i, inner := range value {
+			kept[i] = withoutEmpties(inner)
+		}
+		return kept
+	}
+	return value
+}
+
+func differsFrom(defaulted string) func(wanted, live any) bool {
+	return func(wanted, live any) bool {
+		a, _ := wanted.(string)
+		b, _ := live.(string)
+		return cmp.Or(a, defaulted) != cmp.Or(b, defaulted)
+	}
+}
+
+func bothSetAndDiffer(wanted, live any) bool {
+	a, _ := wanted.(string)
+	b, _ := live.(string)
+	return a != "" && b != "" && a != b
+}
+
+// clusterIPDiffers includes dropping "None", which the API server accepts and does not carry out.
+func clusterIPDiffers(wanted, live any) bool {
+	return bothSetAndDiffer(wanted, live) || live == "None" && wanted != "None"
+}
+
+// claimTemplatesDiffer looks at everything but the sizes.
+func claimTemplatesDiffer(wanted, live any) bool {
+	shape := func(templates any) []any {
+		list, _ := templates.([]any)
+		shapes := make([]any, len(list))
+		for i, item := range list {
+			template, _ := item.(map[string]any)
+			spec := kinds.Map(template, "spec")
+			shapes[i] = map[string]any{
+				"name": kinds.Text(template, "metadata", "name"), "labels": kinds.Field(template, "metadata", "labels"),
+				"annotations": kinds.Field(template, "metadata", "annotations"), "class": spec["storageClassName"], "modes": spec["accessModes"],
+				"mode": cmp.Or(kinds.Text(spec, "volumeMode"), "Filesystem"), "selector": spec["selector"],
+			}
+		}
+		return shapes
+	}
+	return differs(shape(wanted), shape(live))
+}
+
+// compareClaimSizes is negative if any claim is to shrink, else positive if any is to grow.
+func compareClaimSizes(wanted, live any) int {
+	sizes := func(templates any) map[string]any {
+		byName := map[string]any{}
+		for _, template := range kinds.Maps(map[string]any{"list": templates}, "list") {
+			byName[kinds.Text(template, "metadata", "name")] = kinds.Field(template, "spec", "resources", "requests", "storage")
+		}
+		return byName
+	}
+	order, liveSizes := 0, sizes(live)
+	for name, size := range sizes(wanted) {
+		a, aOK := fields.Quantity(size)
+		b, bOK := fields.Quantity(liveSizes[name])
+		if aOK && bOK && order >= 0 && a.Cmp(b) != 0 {
+			order = a.Cmp(b)
+		}
+	}
+	return order
+}

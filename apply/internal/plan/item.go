@@ -1,0 +1,139 @@
+// Package plan decides what a run will do. Everything here is a pure function
+// of the desired objects, the record and the live objects.
+package plan
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/record"
+	"fairway.dev/fairway/manifest"
+)
+
+// An Action is what a run does to a desired object.
+type Action int
+
+const (
+	// None leaves the object as it is.
+	None Action = iota
+	// Create creates it.
+	Create
+	// Update changes it in place.
+	Update
+	// Replace deletes it, waits until it is gone, and creates it.
+	Replace
+	// Handover replaces a workload around its running pods.
+	Handover
+)
+
+// A Claim is how an existing object comes to be the set's.
+type Claim int
+
+const (
+	// Owned needs no claim.
+	Owned Claim = iota
+	// Adopt takes the object over.
+	Adopt
+	// Share joins the sets that ship it, if preflight finds it identical.
+	Share
+)
+
+// An Item is one desired object, and all that is known and decided of it.
+type Item struct {
+	ID  manifest.ID
+	Ref kube.Ref
+	// Desired is normalised, and lacks the marks of ownership.
+	Desired manifest.Object
+	Hash    string
+	Directives
+
+	// Served is false while the set has yet to supply the item's kind or version.
+	Served bool
+	// Definition is the CRD of the item's kind, if the set has it.
+	Definition *Item
+	// Restores marks an adopted object that an undo gives back. It is the object as it was found.
+	Restores *unstructured.Unstructured
+
+	// Entry is zero if the record does not know the item, and Live is nil if the cluster does not.
+	Entry record.Entry
+	Live  *unstructured.Unstructured
+
+	Action Action
+	Claim  Claim
+	// Sets are the sets that will own the object. The first gives it its label.
+	Sets []record.Key
+	// Autoscaled says that the replica count is not ours to set.
+	Autoscaled bool
+	// Immutable names the fields for whose sake the object is replaced.
+	Immutable []string
+	// Note explains the action to people.
+	Note string
+	// Phase is when a hook runs in this plan.
+	Phase Phase
+	// Rank orders deletes.
+	Rank int
+
+	// After is the object as the dry run left it, if there was one.
+	After *unstructured.Unstructured
+	// Quiet marks an update that changes only who manages the fields.
+	Quiet bool
+	// Deferred names what the set has to supply before the item can be checked in full.
+	Deferred string
+}
+
+// Writes reports whether the run will write the item.
+func (it *Item) Writes() bool { return it.Action != None }
+
+// Fault returns a fault in one of the item's fields, or in the whole when field is empty.
+func (it *Item) Fault(field, format string, args ...any) Fault {
+	return faultIn(it.Desired, field, format, args...)
+}
+
+// A Fault is a reason to refuse a plan.
+type Fault struct {
+	Source  manifest.Source
+	Object  manifest.ID
+	Field   string
+	Message string
+}
+
+// A Warning is something to report that refuses nothing.
+type Warning struct {
+	Object  manifest.ID
+	Message string
+}
+
+// Findings collects the faults and warnings of every stage, so that they are reported together.
+type Findings struct {
+	Faults   []Fault
+	Warnings []Warning
+}
+
+// Fail adds faults.
+func (f *Findings) Fail(faults ...Fault) { f.Faults = append(f.Faults, faults...) }
+
+// Warn adds a warning.
+func (f *Findings) Warn(object manifest.ID, format string, args ...any) {
+	f.Warnings = append(f.Warnings, Warning{Object: object, Message: fmt.Sprintf(format, args...)})
+}
+
+// Merge adds all of other's findings.
+func (f *Findings) Merge(other Findings) {
+	f.Faults = append(f.Faults, other.Faults...)
+	f.Warnings = append(f.Warnings, other.Warnings...)
+}
+
+func faultIn(object manifest.Object, field, format string, args ...any) Fault {
+	return Fault{Source: object.Locate(field), Object: object.ID(), Field: field, Message: fmt.Sprintf(format, args...)}
+}
+
+// Index returns the items by ID.
+func Index(items []*Item) map[manifest.ID]*Item {
+	byID := make(map[manifest.ID]*Item, len(items))
+	for _, it := range items {
+		byID[it.ID] = it
+	}
+	return byID
+}

@@ -1,0 +1,125 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/record"
+)
+
+// Own decides by what right the set writes the live object. Two sets under one
+// field manager would overwrite each other without a conflict, so this comes first.
+func (it *Item) Own(policy Policy) *Fault {
+	key := policy.Key
+	it.Claim, it.Sets = Owned, []record.Key{key}
+	if it.Live == nil || it.Restores != nil {
+		return nil
+	}
+	annotations := it.Live.GetAnnotations()
+	sets, owner := setsOf(it.Live), foreignOwner(it.Live)
+	switch {
+	case record.IsRecord(it.Live.GetLabels()):
+		fault := it.Fault("", "is part of a set's record, and cannot be a member")
+		return &fault
+	case slices.Contains(sets, key):
+		it.Sets = sets
+	case len(sets) > 0 && it.ID.Namespace == "":
+		it.Claim, it.Sets = Share, append(sets, key)
+	case len(sets) > 0:
+		return it.adoptFrom(nameSets(sets), policy)
+	case it.Live.GetUID() == it.Entry.UID, it.Live.GetLabels()[record.PartOfLabel] == key.ID():
+	case annotations[record.CreatedForAnnotation] == key.String() && kinds.Is(it.ID, kinds.Namespace):
+	case annotations[record.LeftByAnnotation] == key.String() && owner == "":
+		it.Claim = Adopt
+	case owner != "":
+		return it.adoptFrom(owner, policy)
+	// People create a namespace by hand first, and no tool marks its hooks. Adopted, neither is at risk.
+	case policy.Adopt != "none", kinds.Is(it.ID, kinds.Namespace), it.Hook != nil && isHook(annotations):
+		it.Claim = Adopt
+	default:
+		fault := it.Fault("", "exists already, and is not part of this set; take it over with --adopt unowned")
+		return &fault
+	}
+	return nil
+}
+
+// NotIdentical settles a claim to share an object that turns out to differ.
+func (it *Item) NotIdentical(policy Policy) *Fault {
+	it.Sets = []record.Key{policy.Key}
+	return it.adoptFrom(nameSets(setsOf(it.Live))+", with other content", policy)
+}
+
+func (it *Item) adoptFrom(owner string, policy Policy) *Fault {
+	if policy.Adopt != "all" {
+		fault := it.Fault("", "belongs to %s; take it over with --adopt all", owner)
+		return &fault
+	}
+	it.Claim, it.Note = Adopt, "from "+owner
+	return nil
+}
+
+// SharedWith names the other sets that own the item, or is empty.
+func (it *Item) SharedWith(key record.Key) string {
+	return nameSets(without(it.Sets, key))
+}
+
+// setsOf returns the sets that own an object. Controllers copy labels and
+// annotations, and tools overwrite them, so the two have to agree.
+func setsOf(live *unstructured.Unstructured) []record.Key {
+	var sets []record.Key
+	for _, name := range commaList(live.GetAnnotations()[record.SetsAnnotation]) {
+		sets = append(sets, record.ParseKey(name))
+	}
+	if len(sets) == 0 || sets[0].ID() != live.GetLabels()[record.PartOfLabel] {
+		return nil
+	}
+	return sets
+}
+
+func without(sets []record.Key, key record.Key) []record.Key {
+	return slices.DeleteFunc(slices.Clone(sets), func(other record.Key) bool { return other == key })
+}
+
+func joinSets(sets []record.Key) string {
+	names := make([]string, len(sets))
+	for i, set := range sets {
+		names[i] = set.String()
+	}
+	return strings.Join(names, ",")
+}
+
+func nameSets(sets []record.Key) string {
+	switch len(sets) {
+	case 0:
+		return ""
+	case 1:
+		return "set " + sets[0].String()
+	}
+	return fmt.Sprintf("set %s and %d more", sets[0], len(sets)-1)
+}
+
+// foreignOwner names the other tool that claims an object, or is empty.
+func foreignOwner(live *unstructured.Unstructured) string {
+	labels, annotations := live.GetLabels(), live.GetAnnotations()
+	for _, mark := range []struct{ value, owner string }{
+		{labels[record.PartOfLabel], "the ApplySet"},
+		{annotations["meta.helm.sh/release-name"], "the Helm release"},
+		{labels["kustomize.toolkit.fluxcd.io/name"], "the Flux Kustomization"},
+		{strings.Split(annotations["argocd.argoproj.io/tracking-id"], ":")[0], "the Argo CD application"},
+		{annotations["config.k8s.io/owning-inventory"], "the inventory"},
+		{labels["kapp.k14s.io/app"], "the kapp application"},
+	} {
+		if mark.value != "" {
+			return mark.owner + " " + mark.value
+		}
+	}
+	if controller := metav1.GetControllerOfNoCopy(live); controller != nil {
+		return controller.Kind + " " + controller.Name
+	}
+	return ""
+}

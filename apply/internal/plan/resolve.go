@@ -1,0 +1,178 @@
+package plan
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/internal/spell"
+	"fairway.dev/fairway/manifest"
+)
+
+// Resolve gives each item its resource and, if it is namespaced and names none,
+// the set's namespace. It returns the items that have a known kind, each once.
+func Resolve(items []*Item, namespace string, served *kube.Discovery, found *Findings) []*Item {
+	r := resolver{served: served, namespace: namespace, defined: map[schema.GroupKind]*Item{}}
+	for _, it := range items {
+		if kinds.Is(it.ID, kinds.CRD) {
+			r.defined[DefinedKind(it.Desired.Object).GroupKind] = it
+		}
+	}
+	resolved := slices.DeleteFunc(slices.Clone(items), func(it *Item) bool { return !r.resolve(it, found) })
+	return Deduplicate(resolved, found)
+}
+
+// Deduplicate merges identical copies of an object, and refuses different ones.
+func Deduplicate(items []*Item, found *Findings) []*Item {
+	first := make(map[manifest.ID]*Item, len(items))
+	return slices.DeleteFunc(items, func(it *Item) bool {
+		it.Hash = hashOf(it)
+		earlier, repeated := first[it.ID]
+		if !repeated {
+			first[it.ID] = it
+		} else if earlier.Hash != it.Hash {
+			found.Fail(it.Fault("", "is also defined, differently, at %s; remove one", earlier.Desired.Source))
+		}
+		return repeated
+	})
+}
+
+// DefinedKind returns the kind that a CRD defines.
+func DefinedKind(crd map[string]any) kube.Kind {
+	kind := kube.Kind{
+		GroupKind:  schema.GroupKind{Group: kinds.Text(crd, "spec", "group"), Kind: kinds.Text(crd, "spec", "names", "kind")},
+		Plural:     kinds.Text(crd, "spec", "names", "plural"),
+		Namespaced: kinds.Text(crd, "spec", "scope") != "Cluster",
+	}
+	for _, version := range kinds.Maps(crd, "spec", "versions") {
+		if version["served"] == true {
+			kind.Versions = append(kind.Versions, kinds.Text(version, "name"))
+		}
+	}
+	return kind
+}
+
+type resolver struct {
+	served    *kube.Discovery
+	defined   map[schema.GroupKind]*Item
+	namespace string
+}
+
+func (r resolver) kind(groupKind schema.GroupKind) (kube.Kind, bool) {
+	if crd, ok := r.defined[groupKind]; ok {
+		return DefinedKind(crd.Desired.Object), true
+	}
+	kind, ok := r.served.Kinds[groupKind]
+	return kind, ok
+}
+
+// place gives id the namespace that its kind calls for.
+func place(id manifest.ID, kind kube.Kind, fallback string) manifest.ID {
+	if !kind.Namespaced {
+		id.Namespace = ""
+	} else if id.Namespace == "" {
+		id.Namespace = fallback
+	}
+	return id
+}
+
+func (r resolver) resolve(it *Item, found *Findings) bool {
+	version := it.Desired.GroupVersionKind().Version
+	kind, known := r.kind(kinds.Of(it.ID))
+	if !known {
+		found.Fail(it.Fault("kind", "%s", r.explainUnknown(it.ID)))
+		return false
+	}
+	if !slices.Contains(kind.Versions, version) {
+		found.Fail(it.Fault("apiVersion", "%s is not served at version %q; use %s", kind.GroupKind, version, strings.Join(kind.Versions, " or ")))
+		return false
+	}
+	it.ID = place(it.ID, kind, r.namespace)
+	it.Desired.SetNamespace(it.ID.Namespace)
+	it.Ref = kube.Ref{Resource: kind.Resource(version), Namespace: it.ID.Namespace, Name: it.ID.Name}
+	it.Definition = r.defined[kind.GroupKind]
+	it.Served = slices.Contains(r.served.Kinds[kind.GroupKind].Versions, version)
+
+	near := it.ID.Namespace
+	if near == "" {
+		near = r.namespace
+	}
+	for i, id := range it.DependsOn {
+		if kind, known := r.kind(kinds.Of(id)); known {
+			it.DependsOn[i] = place(id, kind, near)
+		}
+	}
+	for i := range it.Mutations {
+		m := &it.Mutations[i]
+		kind, known := r.kind(kinds.Of(m.Source))
+		if !known {
+			found.Fail(it.Fault(MutationField, "%s", r.explainUnknown(m.Source)))
+			return false
+		}
+		m.Source = place(m.Source, kind, near)
+		m.Ref = kube.Ref{Resource: kind.Resource(m.version), Namespace: m.Source.Namespace, Name: m.Source.Name}
+	}
+	return true
+}
+
+func (r resolver) explainUnknown(id manifest.ID) string {
+	if r.served.Silent[id.Group] {
+		return fmt.Sprintf("the APIService for %s does not answer, so its kinds are unknown; mend it and try again", id.Group)
+	}
+	var neighbours, elsewhere []string
+	for _, other := range slices.AppendSeq(slices.Collect(maps.Keys(r.served.Kinds)), maps.Keys(r.defined)) {
+		if other.Group == id.Group {
+			neighbours = append(neighbours, other.Kind)
+		} else if kind, _ := r.kind(other); other.Kind == id.Kind {
+			elsewhere = append(elsewhere, kind.Resource("").GroupVersion().String())
+		}
+	}
+	slices.Sort(neighbours)
+	slices.Sort(elsewhere)
+	message := fmt.Sprintf("unknown kind: the cluster does not serve %s", kinds.Of(id))
+	if len(elsewhere) > 0 {
+		return fmt.Sprintf("%s; did you mean apiVersion %s?", message, strings.Join(slices.Compact(elsewhere), " or "))
+	}
+	if nearest, ok := spell.Nearest(id.Kind, neighbours); ok {
+		return fmt.Sprintf("%s; did you mean %q?", message, nearest)
+	}
+	return message + "; install its CustomResourceDefinition, or add that to the set"
+}
+
+// hashOf gives a Job's spec a part of its own, since a Job runs once for each change of its spec.
+func hashOf(it *Item) string {
+	if kinds.Is(it.ID, kinds.Job) {
+		return hash(it.Desired.Object["spec"]) + "." + hash(it.Desired.Object)
+	}
+	return hash(it.Desired.Object)
+}
+
+func sameSpec(hashA, hashB string) bool {
+	specA, _, _ := strings.Cut(hashA, ".")
+	specB, _, _ := strings.Cut(hashB, ".")
+	return specA == specB
+}
+
+func hash(value any) string {
+	h := sha256.New()
+	_ = json.NewEncoder(h).Encode(value) // these values came from JSON, or from YAML by way of it
+	return hex.EncodeToString(h.Sum(nil)[:12])
+}
+
+// Digest identifies a set's content, whatever its order.
+func Digest(items []*Item) string {
+	hashes := make([]string, len(items))
+	for i, it := range items {
+		hashes[i] = it.Hash
+	}
+	slices.Sort(hashes)
+	return hash(hashes)
+}

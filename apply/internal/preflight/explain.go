@@ -1,0 +1,161 @@
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/plan"
+)
+
+var (
+	strictUnknown = regexp.MustCompile(`unknown field "([^"]+)"`)
+	// An apply names a field as in .spec.containers[name="web"].image.
+	applyFault  = regexp.MustCompile(`(\.\S.*?): (field not declared in schema|duplicate entries for key.*|element \d+: .*|expected [^,]+)`)
+	createFault = regexp.MustCompile(`cannot unmarshal (\w+).* into Go struct field \w*\.(\S+) of type (\S+)`)
+	listKey     = regexp.MustCompile(`(\w+)=("(?:[^"\\]|\\.)*"|[^,\]]+)`)
+	webhookCall = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
+	// A malformed apply is quoted back whole, a Secret's values included.
+	quotedPatch = regexp.MustCompile(`(?s)Invalid value: "(map\[|\{).*": `)
+)
+
+// explain turns a refusal into faults, each at its field where the API server names one.
+func (c *Checker) explain(ctx context.Context, it *plan.Item, body *unstructured.Unstructured, refusal error) []plan.Fault {
+	text := refusal.Error()
+	if strings.Contains(text, "field not declared in schema") {
+		// An apply stops at the first unknown field of a mapping. A strict create lists all.
+		if _, err := c.Client.Create(ctx, it.Ref, body, kube.Write{DryRun: true}); err != nil && strictUnknown.MatchString(err.Error()) {
+			text = err.Error()
+		}
+	}
+	var faults []plan.Fault
+	var unknown []string
+	for _, match := range strictUnknown.FindAllStringSubmatch(text, -1) {
+		unknown = append(unknown, match[1])
+	}
+	for _, match := range applyFault.FindAllStringSubmatch(text, -1) {
+		if field := indexed(match[1], body.Object); strings.HasPrefix(match[2], "field not") {
+			unknown = append(unknown, field)
+		} else if kube.IsBadInput(refusal) {
+			faults = append(faults, it.Fault(field, "%s", wrongType(match[2])))
+		}
+	}
+	if len(unknown) > 0 {
+		document := c.openAPI(ctx, it)
+		for _, field := range unknown {
+			faults = append(faults, unknownField(it, field, document, document.root(it)))
+		}
+	}
+	if match := createFault.FindStringSubmatch(text); match != nil {
+		faults = append(faults, it.Fault(match[2], "wrong type: expected %s, not %s", match[3], match[1]))
+	}
+	if len(faults) > 0 {
+		return faults
+	}
+	reasons := causes(refusal)
+	for _, field := range slices.Sorted(maps.Keys(reasons)) {
+		faults = append(faults, it.Fault(fieldName(field), "%s", quotedPatch.ReplaceAllString(reasons[field], "")))
+	}
+	if len(faults) > 0 {
+		return faults
+	}
+	return []plan.Fault{it.Fault("", "%s", Reason(refusal))}
+}
+
+// Reason returns the text of a refusal without the object that it may quote.
+func Reason(refusal error) string {
+	text := quotedPatch.ReplaceAllString(refusal.Error(), "")
+	if before, _, found := strings.Cut(text, ", got &"); found {
+		return before
+	}
+	return text
+}
+
+func wrongType(complaint string) string {
+	if !strings.HasPrefix(complaint, "expected ") {
+		return complaint
+	}
+	if complaint == "expected string" {
+		return "wrong type: expected text; put the value in quotes"
+	}
+	return "wrong type: " + strings.Replace(complaint, "numeric (int or float)", "a number", 1)
+}
+
+// fieldName drops the names that the API server uses for no field in particular.
+func fieldName(field string) string {
+	if field == "<nil>" || field == "patch" || field == "[]" {
+		return ""
+	}
+	return field
+}
+
+// indexed rewrites an apply's path with list positions in place of keys.
+func indexed(path string, object map[string]any) string {
+	path = strings.TrimPrefix(path, ".")
+	before, rest, found := strings.Cut(path, "[")
+	keys, after, closed := strings.Cut(rest, "]")
+	if !found || !closed {
+		return path
+	}
+	items := kinds.Maps(object, strings.Split(before, ".")...)
+	i, err := strconv.Atoi(keys)
+	if err != nil {
+		i = slices.IndexFunc(items, func(item map[string]any) bool {
+			return !slices.ContainsFunc(listKey.FindAllStringSubmatch(keys, -1), func(key []string) bool {
+				return item[key[1]] != nil && fmt.Sprint(item[key[1]]) != strings.Trim(key[2], `"`)
+			})
+		})
+	}
+	if i < 0 || i >= len(items) {
+		return path
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s[%d].%s", before, i, indexed(after, items[i])), ".")
+}
+
+// causes returns the reasons of a 422, by field.
+func causes(err error) map[string]string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Code != http.StatusUnprocessableEntity || status.ErrStatus.Details == nil {
+		return nil
+	}
+	reasons := map[string]string{}
+	for _, cause := range status.ErrStatus.Details.Causes {
+		if earlier := reasons[cause.Field]; earlier != "" {
+			cause.Message = earlier + "; " + cause.Message
+		}
+		reasons[cause.Field] = cause.Message
+	}
+	return reasons
+}
+
+// misshapen reports whether an object has a field that its kind does not.
+func misshapen(err error) bool {
+	return strings.Contains(err.Error(), "field not declared in schema") || strictUnknown.MatchString(err.Error())
+}
+
+func deniedByPolicy(err error) bool {
+	return err != nil && (strings.Contains(err.Error(), "denied request") || strings.Contains(err.Error(), "denied the request"))
+}
+
+func lacksRight(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot ") && strings.Contains(err.Error(), " resource ")
+}
+
+// failedWebhook returns the name of the webhook that could not be called, or "".
+func failedWebhook(err error) string {
+	if match := webhookCall.FindStringSubmatch(err.Error()); match != nil {
+		return match[1]
+	}
+	return ""
+}

@@ -1,0 +1,256 @@
+// Package preflight has the API server check every change of a plan, by dry run.
+// Each item passes, fails, or is deferred: checked as far as can be now,
+// because the set itself has yet to supply something that it needs.
+package preflight
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/fields"
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/plan"
+	"fairway.dev/fairway/apply/internal/redact"
+	"fairway.dev/fairway/manifest"
+)
+
+// maxObjectSize is etcd's default limit on a request. A dry run never reaches etcd, and passes twice as much.
+const maxObjectSize = 3 << 19
+
+// A Checker checks the items of one plan.
+type Checker struct {
+	Client  *kube.Client
+	Policy  plan.Policy
+	Secrets *redact.Redactor
+	// Missing holds the namespaces that the run has yet to create.
+	Missing map[string]bool
+	// CompareOnly leaves out what does not bear on an item's action.
+	CompareOnly bool
+
+	byID map[manifest.ID]*plan.Item
+	// pending holds the items that will be written, as far as is known when a round starts.
+	pending map[manifest.ID]bool
+	schemas sync.Map
+}
+
+// Check refines the items' actions, and adds to found what is wrong with them.
+// An error means that the cluster could not be asked.
+func (c *Checker) Check(ctx context.Context, items []*plan.Item, found *plan.Findings) error {
+	c.byID = plan.Index(items)
+	waiting := slices.DeleteFunc(slices.Clone(items), func(it *plan.Item) bool { return !it.Writes() })
+	// An item whose CRD or mutation source may turn out unchanged waits for a later round.
+	for len(waiting) > 0 {
+		c.pending = map[manifest.ID]bool{}
+		for _, it := range items {
+			if it.Writes() {
+				c.pending[it.ID] = true
+			}
+		}
+		var round []*plan.Item
+		round, waiting = nextRound(waiting)
+		findings := make([]plan.Findings, len(round))
+		group, ctx := errgroup.WithContext(ctx)
+		group.SetLimit(kube.MaxInFlight)
+		for i, it := range round {
+			group.Go(func() error { return c.check(ctx, it, &findings[i]) })
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		for _, f := range findings {
+			found.Merge(f)
+		}
+	}
+	return nil
+}
+
+func nextRound(waiting []*plan.Item) (round, later []*plan.Item) {
+	unsettled := plan.Index(waiting)
+	for _, it := range waiting {
+		if it.Definition != nil && unsettled[it.Definition.ID] != nil ||
+			slices.ContainsFunc(it.Mutations, func(m plan.Mutation) bool { return unsettled[m.Source] != nil }) {
+			later = append(later, it)
+		} else {
+			round = append(round, it)
+		}
+	}
+	if len(round) == 0 { // a cycle, which the graph reports
+		return later, nil
+	}
+	return round, later
+}
+
+func (c *Checker) check(ctx context.Context, it *plan.Item, found *plan.Findings) error {
+	if c.CompareOnly && it.Action != plan.Update {
+		return nil
+	}
+	body := it.Body()
+	if encoded, err := json.Marshal(body.Object); err != nil || len(encoded) > maxObjectSize {
+		found.Fail(it.Fault("", "is %.1f MB as JSON, and a cluster stores at most 1.5 MB in one object; split it", float64(len(encoded))/1e6))
+		return nil
+	}
+	placeholders, err := c.mutate(ctx, it, body, found)
+	if err != nil || len(found.Faults) > 0 {
+		return err
+	}
+	newSchema := it.Definition != nil && c.pending[it.Definition.ID]
+	if newSchema {
+		it.Deferred = "its schema, " + it.Definition.ID.String()
+		c.validateAgainstDefinition(ctx, it, body, placeholders, found)
+		if !it.Served || it.Action != plan.Update || len(found.Faults) > 0 {
+			return nil
+		}
+	}
+
+	refusal := c.dryRun(ctx, it, body, found)
+	switch code := kube.Code(refusal); {
+	case refusal == nil:
+	case ctx.Err() != nil:
+		return refusal
+	case newSchema && code != http.StatusForbidden, placeholders && !misshapen(refusal):
+		return nil // the verdict is on what is about to change
+	case c.defers(it, refusal):
+		return nil
+	case code == 0 || code == http.StatusUnauthorized || code >= http.StatusInternalServerError && !kube.IsBadInput(refusal) && failedWebhook(refusal) == "":
+		return refusal
+	default:
+		found.Fail(c.explain(ctx, it, body, refusal)...)
+		return nil
+	}
+	if placeholders {
+		return nil
+	}
+	c.settle(it, found)
+	if c.CompareOnly || !it.Writes() {
+		return nil
+	}
+	return c.checkPod(ctx, it, body, found)
+}
+
+// dryRun returns the API server's refusal of the item's write, if it has one.
+func (c *Checker) dryRun(ctx context.Context, it *plan.Item, body *unstructured.Unstructured, found *plan.Findings) error {
+	if c.Missing[it.ID.Namespace] {
+		it.Deferred = "its namespace, " + it.ID.Namespace
+		return c.dryRunElsewhere(ctx, it, body)
+	}
+	if it.Action == plan.Replace || it.Action == plan.Handover {
+		return c.proveReplacement(ctx, it, body, found)
+	}
+	sent := body
+	if it.Live != nil && kinds.IsWorkload(it.ID) || it.Autoscaled {
+		sent = body.DeepCopy()
+	}
+	correct := it.ForDryRun(sent)
+	after, err := c.Client.Apply(ctx, it.Ref, sent, kube.Write{DryRun: true, Warn: func(text string) { found.Warn(it.ID, "%s", text) }})
+	if immutable := it.Immutables(causes(err)); it.Live != nil && len(immutable) > 0 && len(immutable) == len(causes(err)) {
+		if fault := it.ReplaceFor(immutable, c.Policy); fault != nil {
+			found.Fail(*fault)
+			return nil
+		}
+		return c.proveReplacement(ctx, it, body, found)
+	}
+	if err != nil {
+		return err
+	}
+	correct(after)
+	if kinds.BuiltIn(it.ID) && !kinds.Is(it.ID, kinds.CRD) {
+		for _, field := range fields.Dropped("", body.Object, after.Object) {
+			found.Warn(it.ID, "%s: the cluster accepts this field and does not store it, so it has no effect", field)
+		}
+	}
+	if it.Live != nil {
+		it.After = after
+	}
+	return nil
+}
+
+// settle draws the conclusions from a dry run of an update.
+func (c *Checker) settle(it *plan.Item, found *plan.Findings) {
+	if it.After == nil {
+		return
+	}
+	identical := reflect.DeepEqual(plan.Unmarked(it.Live), plan.Unmarked(it.After))
+	switch {
+	case it.Claim == plan.Share && !identical:
+		if fault := it.NotIdentical(c.Policy); fault != nil {
+			found.Fail(*fault)
+		}
+	case it.Claim == plan.Share:
+		it.Note = "shared with " + it.SharedWith(c.Policy.Key)
+	case it.Claim == plan.Adopt || it.Restores != nil:
+	case !identical && len(it.Sets) > 1:
+		found.Warn(it.ID, "is shared with %s, which gets this change too", it.SharedWith(c.Policy.Key))
+	case !identical || !reflect.DeepEqual(it.Live.GetLabels(), it.After.GetLabels()):
+	case it.Hash == it.Entry.Hash && it.Hook == nil:
+		it.Action, it.After = plan.None, nil
+	default:
+		it.Quiet = true
+	}
+}
+
+// mutate fills in the values that can be read now, and reports whether others remain.
+func (c *Checker) mutate(ctx context.Context, it *plan.Item, body *unstructured.Unstructured, found *plan.Findings) (placeholders bool, err error) {
+	for _, m := range it.Mutations {
+		if c.pending[m.Source] {
+			it.Deferred, placeholders = "a value from "+m.Source.String(), true
+			continue
+		}
+		source, err := c.Client.Get(ctx, m.Ref)
+		if kube.Code(err) == http.StatusForbidden {
+			found.Fail(it.Fault(plan.MutationField, "%v", err))
+			continue
+		}
+		if err != nil {
+			return false, err
+		}
+		c.Secrets.Learn(source)
+		if err := m.Apply(source, body); err != nil {
+			found.Fail(it.Fault(plan.MutationField, "%v", err))
+		}
+	}
+	return placeholders, nil
+}
+
+// defers reports whether a refusal is for want of something that this run supplies, and notes what.
+func (c *Checker) defers(it *plan.Item, refusal error) bool {
+	if webhook := failedWebhook(refusal); webhook != "" {
+		for id, other := range c.byID {
+			if kinds.IsWebhooks(id) && slices.ContainsFunc(kinds.Maps(other.Desired.Object, "webhooks"), func(w map[string]any) bool { return w["name"] == webhook }) {
+				it.Deferred = "the backend of the webhook " + webhook
+				return true
+			}
+		}
+	}
+	if code := kube.Code(refusal); code != http.StatusForbidden && code != http.StatusNotFound {
+		return false
+	}
+	var needs []manifest.ID
+	switch {
+	case kinds.Is(it.ID, kinds.RoleBinding, kinds.ClusterRoleBinding) && !lacksRight(refusal):
+		name := kinds.Text(it.Desired.Object, "roleRef", "name")
+		needs = []manifest.ID{kinds.Named(kinds.ClusterRole, "", name)}
+		if kinds.Text(it.Desired.Object, "roleRef", "kind") == kinds.Role.Kind {
+			needs[0] = kinds.Named(kinds.Role, it.ID.Namespace, name)
+		}
+	case kinds.Is(it.ID, kinds.Pod):
+		needs = c.podNeeds(it, refusal)
+	case strings.Contains(refusal.Error(), "exceeded quota"):
+		needs = c.pendingOf(it.ID.Namespace, kinds.Quota)
+	}
+	for _, id := range needs {
+		if c.pending[id] {
+			it.Deferred = id.String()
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,138 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/plan"
+)
+
+// standIns exist in every cluster. In a namespace that does not, valid and invalid objects alike get 404.
+var standIns = []string{"default", "kube-node-lease"}
+
+// dryRunElsewhere checks an object in a stand-in for its namespace. It is a
+// create, since an apply would merge with a namesake.
+func (c *Checker) dryRunElsewhere(ctx context.Context, it *plan.Item, body *unstructured.Unstructured) error {
+	var err error
+	// A policy may be against the stand-in itself, so it counts only when both refuse.
+	for _, namespace := range standIns {
+		if err = c.createIn(ctx, namespace, it.Ref, body); !deniedByPolicy(err) {
+			break
+		}
+	}
+	if code := kube.Code(err); code == http.StatusConflict || !deniedByPolicy(err) && (code == http.StatusForbidden || code == http.StatusNotFound) {
+		return nil
+	}
+	return err
+}
+
+func (c *Checker) createIn(ctx context.Context, namespace string, ref kube.Ref, body *unstructured.Unstructured) error {
+	own := body.GetNamespace()
+	defer body.SetNamespace(own)
+	ref.Namespace = namespace
+	body.SetNamespace(namespace)
+	_, err := c.Client.Create(ctx, ref, body, kube.Write{DryRun: true})
+	return err
+}
+
+// proveReplacement dry-runs a create under the name that is taken. The name is
+// looked at last, so a conflict means that all else is valid.
+func (c *Checker) proveReplacement(ctx context.Context, it *plan.Item, body *unstructured.Unstructured, found *plan.Findings) error {
+	if kinds.Is(it.ID, kinds.Service) {
+		if err := c.checkClusterIP(ctx, it, found); err != nil {
+			return err
+		}
+	}
+	_, err := c.Client.Create(ctx, it.Ref, body, kube.Write{DryRun: true})
+	switch {
+	case apierrors.IsAlreadyExists(err):
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"): // the object to be replaced still counts
+	case kinds.Is(it.ID, kinds.Service) && holdsWhatIsTaken(it.Live, causes(err)):
+	default:
+		return err
+	}
+	return nil
+}
+
+// holdsWhatIsTaken reports whether the only complaints are of ports and addresses that the live Service itself has.
+func holdsWhatIsTaken(live *unstructured.Unstructured, causes map[string]string) bool {
+	held := []any{kinds.Field(live.Object, "spec", "clusterIP"), kinds.Field(live.Object, "spec", "healthCheckNodePort")}
+	for _, port := range kinds.Maps(live.Object, "spec", "ports") {
+		held = append(held, port["nodePort"])
+	}
+	for _, reason := range causes {
+		if !strings.Contains(reason, "already allocated") ||
+			!slices.ContainsFunc(held, func(value any) bool { return value != nil && strings.Contains(reason, fmt.Sprint(value)) }) {
+			return false
+		}
+	}
+	return len(causes) > 0
+}
+
+// checkClusterIP looks for the address, since a dry run passes one that is taken.
+func (c *Checker) checkClusterIP(ctx context.Context, it *plan.Item, found *plan.Findings) error {
+	address := kinds.Text(it.Desired.Object, "spec", "clusterIP")
+	if address == "" || address == "None" || address == kinds.Text(it.Live.Object, "spec", "clusterIP") {
+		return nil
+	}
+	addresses := schema.GroupVersionResource{Group: "networking.k8s.io", Version: "v1", Resource: "ipaddresses"}
+	taken, err := c.Client.Get(ctx, kube.Ref{Resource: addresses, Name: address})
+	if taken != nil {
+		holder := kinds.Map(taken.Object, "spec", "parentRef")
+		found.Fail(it.Fault("spec.clusterIP", "%s is taken by Service %v/%v; choose another", address, holder["namespace"], holder["name"]))
+	}
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
+// A Deletion is an object that a run will delete, and the fault to report if it may not.
+type Deletion struct {
+	Ref   kube.Ref
+	Fault plan.Fault
+}
+
+// Deletes checks the right to delete. It asks once for each kind and namespace,
+// and by name only where that is denied.
+func Deletes(ctx context.Context, client *kube.Client, deletions []Deletion, found *plan.Findings) error {
+	wholeKind := map[kube.Ref]func() (bool, error){}
+	denied := make([]bool, len(deletions))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(kube.MaxInFlight)
+	for i, deletion := range deletions {
+		kind := kube.Ref{Resource: deletion.Ref.Resource, Namespace: deletion.Ref.Namespace}
+		if wholeKind[kind] == nil {
+			wholeKind[kind] = sync.OnceValues(func() (bool, error) { return client.Allowed(ctx, "delete", kind) })
+		}
+		ask := wholeKind[kind]
+		group.Go(func() error {
+			allowed, err := ask()
+			if err == nil && !allowed {
+				allowed, err = client.Allowed(ctx, "delete", deletion.Ref)
+			}
+			denied[i] = !allowed
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, deletion := range deletions {
+		if denied[i] {
+			found.Fail(deletion.Fault)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+// Package redact keeps secret values out of text.
+package redact
+
+import (
+	"cmp"
+	"encoding/base64"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/manifest"
+)
+
+// Mask stands in for a secret value.
+const Mask = "(hidden)"
+
+// Values shorter than this, such as "true" or "5432", occur in any text by
+// chance. No message about a Secret itself quotes a value, however short.
+const shortest = 6
+
+// A Redactor removes the values that it has been told of. It is safe for concurrent use.
+type Redactor struct {
+	mu       sync.Mutex
+	values   map[string]bool
+	public   map[string]bool
+	replacer *strings.Replacer
+}
+
+// New returns a Redactor that knows the given values.
+func New(values ...string) *Redactor {
+	r := &Redactor{values: map[string]bool{}, public: map[string]bool{}}
+	r.Add(values...)
+	return r
+}
+
+// Add adds values.
+func (r *Redactor) Add(values ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, value := range values {
+		if len(strings.TrimSpace(value)) >= shortest && !r.values[value] {
+			r.values[value], r.replacer = true, nil
+		}
+	}
+}
+
+// Learn adds the values of u, if it is a Secret. It also notes u's name: a value
+// that is just the name of an object, as a database's user often is, is no secret.
+func (r *Redactor) Learn(u *unstructured.Unstructured) {
+	if u == nil {
+		return
+	}
+	r.mu.Lock()
+	r.public[u.GetName()], r.public[u.GetNamespace()] = true, true
+	r.mu.Unlock()
+	if !kinds.Is(manifest.IDOf(u), kinds.Secret) {
+		return
+	}
+	for _, field := range []string{"data", "stringData"} {
+		for _, value := range kinds.Map(u.Object, field) {
+			text, _ := value.(string)
+			if plain, err := base64.StdEncoding.DecodeString(text); field == "data" && err == nil {
+				text = string(plain)
+			}
+			r.Add(text)
+		}
+	}
+}
+
+// Text returns text without the known values, whether plain, quoted or in base64.
+func (r *Redactor) Text(text string) string {
+	if len(text) < shortest {
+		return text
+	}
+	r.mu.Lock()
+	if r.replacer == nil {
+		r.replacer = r.build()
+	}
+	replacer := r.replacer
+	r.mu.Unlock()
+	return replacer.Replace(text)
+}
+
+func (r *Redactor) build() *strings.Replacer {
+	forms := map[string]bool{}
+	for value := range r.values {
+		if r.public[value] {
+			continue
+		}
+		quoted := strconv.Quote(value)
+		forms[strings.TrimSpace(value)] = true
+		forms[quoted[1:len(quoted)-1]] = true
+		forms[base64.StdEncoding.EncodeToString([]byte(value))] = true
+	}
+	// The longest goes first, so that a value that begins with another is hidden whole.
+	ordered := slices.SortedFunc(maps.Keys(forms), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	pairs := make([]string, 0, 2*len(ordered))
+	for _, form := range ordered {
+		pairs = append(pairs, form, Mask)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// Error returns err with its text redacted. errors.Is and errors.As still see through it.
+func (r *Redactor) Error(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &redacted{text: r.Text(err.Error()), cause: err}
+}
+
+type redacted struct {
+	text  string
+	cause error
+}
+
+func (e *redacted) Error() string { return e.text }
+func (e *redacted) Unwrap() error { return e.cause }
