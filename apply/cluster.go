@@ -12,6 +12,7 @@
 package apply
 
 import (
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
 	"fairway.dev/fairway/apply/internal/kube"
@@ -63,6 +64,16 @@ func (s Set) String() string { return s.Namespace + "/" + s.Name }
 
 // ID returns the set's ApplySet ID, which depends on where its record is.
 func (s Set) ID() string { return s.key().ID() }
+
+func (s Set) validate() error {
+	key := s.key()
+	for _, name := range []struct{ what, value string }{{"set's name", key.Name}, {"namespace", key.Namespace}, {"record's namespace", key.Home}} {
+		if len(validation.IsDNS1123Label(name.value)) > 0 {
+			return refuse("the %s %q is not valid; use up to 63 lower-case letters, digits and dashes, with no dash at either end", name.what, name.value)
+		}
+	}
+	return nil
+}
 
 func (s Set) key() record.Key {
 	key := record.Key{Namespace: s.Namespace, Name: s.Name, Home: s.RecordNamespace}

@@ -1,12 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/plan"
 	"fairway.dev/fairway/apply/internal/record"
 	"fairway.dev/fairway/manifest"
 )
@@ -49,6 +51,34 @@ type Fault struct {
 func (f Fault) String() string {
 	parts := []string{f.Source.String(), strings.TrimSpace(f.Object.String()), f.Field, f.Message}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
+}
+
+func refusalOf(faults []plan.Fault, redact func(string) string) *Refusal {
+	refusal := &Refusal{Faults: make([]Fault, len(faults))}
+	for i, fault := range faults {
+		fault.Message = redact(fault.Message)
+		refusal.Faults[i] = Fault(fault)
+	}
+	slices.SortStableFunc(refusal.Faults, func(a, b Fault) int {
+		return cmp.Or(strings.Compare(a.Source.File, b.Source.File), cmp.Compare(a.Source.Line, b.Source.Line))
+	})
+	return refusal
+}
+
+type notFound string
+
+func (e notFound) Error() string      { return string(e) }
+func (notFound) Is(target error) bool { return target == ErrNotFound }
+
+func (s Set) notFound() error {
+	return notFound(fmt.Sprintf("there is no set %q in namespace %q; `fairway list` shows the sets", s.Name, s.Namespace))
+}
+
+func revisionNotFound(set Set, number int) error {
+	if number <= 0 {
+		return notFound(fmt.Sprintf("set %s has no such revision; `fairway history` shows those that are stored", set))
+	}
+	return notFound(fmt.Sprintf("set %s has no revision %d; `fairway history` shows those that are stored", set, number))
 }
 
 func refuse(format string, args ...any) error {

@@ -71,7 +71,7 @@ type Options struct {
 	Holder string
 	// Sensitive values are kept out of events, errors and diffs, as those of Secrets are.
 	Sensitive []string
-	// Events receives one event at a time. The run waits for it to return.
+	// Events receives the events of one call of Plan or Run, one at a time. The run waits for it to return.
 	Events func(Event)
 }
 

@@ -45,6 +45,7 @@ func Installer(manager string) bool {
 // Managers is an object's managedFields, parsed.
 type Managers struct {
 	entries []entry
+	spared  *fieldpath.Set
 	changed bool
 }
 
@@ -59,7 +60,7 @@ func (e entry) ours() bool {
 
 // ManagersOf parses an object's managedFields.
 func ManagersOf(u *unstructured.Unstructured) *Managers {
-	m := &Managers{}
+	m := &Managers{spared: notEdits}
 	for _, raw := range u.GetManagedFields() {
 		set := &fieldpath.Set{}
 		if raw.FieldsV1 == nil || set.FromJSON(bytes.NewReader(raw.FieldsV1.GetRawBytes())) == nil {
@@ -87,6 +88,20 @@ func (m *Managers) TakeFromInstallers(apiVersion string) {
 	m.take(apiVersion, Installer)
 }
 
+// Spare leaves the matching fields out of what is taken, and of what counts as added by hand.
+func (m *Managers) Spare(matches func(fieldpath.Path) bool) *Managers {
+	spared := &fieldpath.Set{}
+	for _, e := range m.entries {
+		for path := range e.set.All() {
+			if matches(path) {
+				spared.Insert(path.Copy())
+			}
+		}
+	}
+	m.spared = m.spared.Union(spared)
+	return m
+}
+
 // TakeFromPeople makes Fairway the manager of what was set by hand, so that the next apply removes it.
 func (m *Managers) TakeFromPeople(apiVersion string) {
 	m.take(apiVersion, Interactive)
@@ -96,8 +111,8 @@ func (m *Managers) take(apiVersion string, from func(manager string) bool) {
 	taken := &fieldpath.Set{}
 	for i, e := range m.entries {
 		if e.Subresource == "" && from(e.Manager) {
-			taken = taken.Union(e.set.Difference(notEdits))
-			m.entries[i].set = e.set.Intersection(notEdits)
+			taken = taken.Union(e.set.Difference(m.spared))
+			m.entries[i].set = e.set.Intersection(m.spared)
 		}
 	}
 	m.add(kube.Manager, apiVersion, taken)
@@ -169,7 +184,7 @@ func (m *Managers) AddedByHand() []Edit {
 	var edits []Edit
 	for _, e := range m.entries {
 		if e.Subresource == "" && Interactive(e.Manager) {
-			edits = append(edits, outermost(e.set.Difference(notEdits).Difference(applied), e.Manager)...)
+			edits = append(edits, outermost(e.set.Difference(m.spared).Difference(applied), e.Manager)...)
 		}
 	}
 	return edits

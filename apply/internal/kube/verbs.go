@@ -145,15 +145,26 @@ func (c *Client) write(ctx context.Context, method string, ref Ref, contentType 
 
 // Delete deletes the object. One that is already gone is no error.
 func (c *Client) Delete(ctx context.Context, ref Ref, options metav1.DeleteOptions) error {
+	_, err := c.StartDelete(ctx, ref, options)
+	return err
+}
+
+// StartDelete is Delete, and also reports whether the object lingers, as for a finalizer.
+func (c *Client) StartDelete(ctx context.Context, ref Ref, options metav1.DeleteOptions) (lingers bool, err error) {
 	body, err := json.Marshal(options)
 	if err != nil {
-		return err
+		return false, err
 	}
-	_, err = c.do(ctx, request{method: http.MethodDelete, path: ref.path(), contentType: "application/json", body: body})
+	answer, err := c.do(ctx, request{method: http.MethodDelete, path: ref.path(), contentType: "application/json", body: body})
 	if apierrors.IsNotFound(err) {
-		return nil
+		return false, nil
 	}
-	return err
+	if err != nil {
+		return false, err
+	}
+	var remains metav1.PartialObjectMetadata
+	err = json.Unmarshal(answer.body, &remains)
+	return remains.DeletionTimestamp != nil, err
 }
 
 // Allowed asks whether this client may use verb on ref.

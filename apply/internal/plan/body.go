@@ -65,7 +65,7 @@ func (it *Item) yield(body *unstructured.Unstructured) {
 	case kinds.Is(it.ID, kinds.Secret):
 		data := kinds.Map(body.Object, "data")
 		for key, value := range data {
-			if value == "" && fields.ManagersOf(it.Live).Controlled(fieldpath.MakePathOrDie("data", key)) {
+			if value == "" && kinds.Text(it.Live.Object, "data", key) != "" && !fields.ManagersOf(it.Live).Ours(fieldpath.MakePathOrDie("data", key)) {
 				delete(data, key)
 			}
 		}
@@ -78,6 +78,21 @@ func (it *Item) yield(body *unstructured.Unstructured) {
 	case kinds.Is(it.ID, kinds.APIService):
 		it.yieldCA(kinds.Map(body.Object, "spec"), "spec")
 	}
+}
+
+// managers spares what is filled in at run time, whoever does it: a CA bundle, and a Secret that ships empty.
+func (it *Item) managers() *fields.Managers {
+	data := kinds.Map(it.Desired.Object, "data")
+	return fields.ManagersOf(it.Live).Spare(func(path fieldpath.Path) bool {
+		last := path[len(path)-1].FieldName
+		if last == nil {
+			return false
+		}
+		if kinds.Is(it.ID, kinds.Secret) && *path[0].FieldName == "data" {
+			return len(data) == 0 || data[*last] == ""
+		}
+		return *last == "caBundle"
+	})
 }
 
 // yieldCA leaves a caBundle to whoever injects it. A blank one is a placeholder
@@ -122,7 +137,7 @@ func (it *Item) Reassign(body *unstructured.Unstructured, removeHandEdits bool) 
 		return nil, nil
 	}
 	version := body.GetAPIVersion()
-	managers := fields.ManagersOf(it.Live)
+	managers := it.managers()
 	if it.Claim == Adopt {
 		managers.TakeFromInstallers(version)
 	}

@@ -58,8 +58,8 @@ func (it *Item) decide(policy Policy, found *Findings) {
 	case it.Live.GetDeletionTimestamp() != nil:
 		it.Action, it.Note = Replace, "is being deleted, and will be created again"
 	case it.CreateOnly:
-	case isJob && it.Entry.Hash == "" && it.Claim == Owned && health.Of(it.Live).State == health.Failed:
-		it.Action, it.Note = Replace, "failed in an unfinished run, and runs again"
+	case isJob && !it.NoWait && policy.Replace != "never" && health.Of(it.Live).State == health.Failed:
+		it.Action, it.Note = Replace, "has failed, and runs again"
 	case it.provablyUnchanged():
 	default:
 		it.Action = Update

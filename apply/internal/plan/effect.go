@@ -111,7 +111,7 @@ func (it *Item) Edits() []fields.Edit {
 	if it.Live == nil || it.CreateOnly {
 		return nil
 	}
-	managers := fields.ManagersOf(it.Live)
+	managers := it.managers()
 	var edits []fields.Edit
 	if it.After != nil && it.Writes() && !it.Quiet {
 		if edits = managers.TakenBack(fields.ManagersOf(it.After)); len(edits) == 0 && len(it.Sets) == 1 {

@@ -118,6 +118,11 @@ func hookAction(it *Item) Action {
 	return Update
 }
 
+// RunsOnDelete reports whether the item is a hook of a destroy.
+func (it *Item) RunsOnDelete() bool {
+	return it.Hook != nil && (slices.Contains(it.Hook.Events, "pre-delete") || slices.Contains(it.Hook.Events, "post-delete"))
+}
+
 // RunsAnew reports whether a hook's earlier object is deleted before the hook runs.
 func (it *Item) RunsAnew() bool {
 	return it.Disposable() && (it.Hook.DeleteBefore || kinds.Is(it.ID, kinds.Job, kinds.Pod))

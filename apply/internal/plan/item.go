@@ -46,7 +46,9 @@ type Item struct {
 	Ref kube.Ref
 	// Desired is normalised, and lacks the marks of ownership.
 	Desired manifest.Object
-	Hash    string
+	// AsWritten is the object as it was given.
+	AsWritten manifest.Object
+	Hash      string
 	Directives
 
 	// Served is false while the set has yet to supply the item's kind or version.
@@ -77,6 +79,8 @@ type Item struct {
 
 	// After is the object as the dry run left it, if there was one.
 	After *unstructured.Unstructured
+	// Refused marks an item that a repair has to leave as it is.
+	Refused bool
 	// Quiet marks an update that changes only who manages the fields.
 	Quiet bool
 	// Deferred names what the set has to supply before the item can be checked in full.

@@ -39,7 +39,7 @@ func Read(objects []manifest.Object, found *Findings) []*Item {
 		before := len(found.Faults)
 		desired := normalize(object, found)
 		if len(found.Faults) == before {
-			items = append(items, &Item{ID: desired.ID(), Desired: desired, Directives: directives})
+			items = append(items, &Item{ID: desired.ID(), Desired: desired, AsWritten: object, Directives: directives})
 		}
 	}
 	return items

@@ -46,15 +46,19 @@ func (c *Checker) createIn(ctx context.Context, namespace string, ref kube.Ref, 
 	return err
 }
 
-// proveReplacement dry-runs a create under the name that is taken. The name is
-// looked at last, so a conflict means that all else is valid.
 func (c *Checker) proveReplacement(ctx context.Context, it *plan.Item, body *unstructured.Unstructured, found *plan.Findings) error {
 	if kinds.Is(it.ID, kinds.Service) {
 		if err := c.checkClusterIP(ctx, it, found); err != nil {
 			return err
 		}
 	}
-	_, err := c.Client.Create(ctx, it.Ref, body, kube.Write{DryRun: true})
+	return Prove(ctx, c.Client, it, body)
+}
+
+// Prove dry-runs a create under the name that is taken. The name is looked at
+// last, so a conflict means that all else is valid.
+func Prove(ctx context.Context, client *kube.Client, it *plan.Item, body *unstructured.Unstructured) error {
+	_, err := client.Create(ctx, it.Ref, body, kube.Write{DryRun: true})
 	switch {
 	case apierrors.IsAlreadyExists(err):
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"): // the object to be replaced still counts

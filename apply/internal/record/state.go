@@ -41,6 +41,8 @@ type Entry struct {
 	Rank int `json:"rank,omitempty"`
 	// Adopted marks an object that the set did not create.
 	Adopted bool `json:"adopted,omitempty"`
+	// Dropped marks an object that the current revision does not have.
+	Dropped bool `json:"dropped,omitempty"`
 }
 
 // An Operation is the purpose of a run.
@@ -81,6 +83,8 @@ type Run struct {
 	Intent []Entry `json:"intent,omitempty"`
 	// Originals holds adopted objects as they were found.
 	Originals Blob `json:"originals,omitempty"`
+	// Deleting says that a destroy is past its pre-delete hooks.
+	Deleting bool `json:"deleting,omitempty"`
 	// Journal holds the position of each procedure that has to be finished once begun.
 	Journal map[string]json.RawMessage `json:"journal,omitempty"`
 }

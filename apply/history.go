@@ -1,0 +1,131 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fairway.dev/fairway/apply/internal/record"
+	"fairway.dev/fairway/manifest"
+)
+
+// An Attempt is one entry of a set's history.
+type Attempt struct {
+	// Revision is 0 for an attempt that failed.
+	Revision int       `json:"revision,omitempty"`
+	Time     time.Time `json:"time"`
+	// Operation is "install", "upgrade", "rollback", "restart" or "destroy".
+	Operation   string   `json:"operation"`
+	Verdict     Verdict  `json:"verdict"`
+	Label       string   `json:"label,omitempty"`
+	InputDigest string   `json:"inputDigest,omitempty"`
+	By          string   `json:"by,omitempty"`
+	Objects     int      `json:"objects,omitempty"`
+	Unverified  string   `json:"unverified,omitempty"`
+	Cause       string   `json:"cause,omitempty"`
+	Logs        []string `json:"logs,omitempty"`
+	Migrations  []string `json:"migrations,omitempty"`
+}
+
+func attemptOf(a record.Attempt) Attempt {
+	return Attempt{
+		Revision: a.Revision, Time: a.Time, Operation: string(a.Operation), Verdict: Verdict(a.Verdict), Label: a.Label,
+		InputDigest: a.InputDigest, By: a.By, Objects: a.Count, Unverified: a.Unverified, Cause: a.Cause, Logs: a.Logs,
+	}
+}
+
+// History returns the last 10 revisions and the last 10 failed attempts, oldest first.
+func (c *Cluster) History(ctx context.Context, set Set) ([]Attempt, error) {
+	rec, err := c.existingRecord(ctx, set)
+	if err != nil {
+		return nil, err
+	}
+	history := make([]Attempt, len(rec.State.History))
+	for i, attempt := range rec.State.History {
+		history[i] = attemptOf(attempt)
+	}
+	return history, nil
+}
+
+// Revision returns a stored revision and its objects, Secrets included; 0 is the current one.
+func (c *Cluster) Revision(ctx context.Context, set Set, revision int) (Attempt, []manifest.Object, error) {
+	rec, err := c.existingRecord(ctx, set)
+	if err != nil {
+		return Attempt{}, nil, err
+	}
+	attempt, stored := rec.State.Revision(cmp.Or(revision, rec.State.Current().Revision))
+	if !stored {
+		return Attempt{}, nil, revisionNotFound(set, revision)
+	}
+	objects, err := c.objectsOf(ctx, rec, attempt)
+	return attemptOf(attempt), objects, err
+}
+
+// A Summary is what a set's record says of it.
+type Summary struct {
+	Set Set `json:"set"`
+	// Current is the revision that runs. Its Revision is 0 when there is none.
+	Current Attempt `json:"current,omitzero"`
+	// Last is the latest attempt, which may have failed.
+	Last Attempt `json:"last,omitzero"`
+	// Holder runs the set now. Interrupted says that a run was cut short, or failed and was not undone.
+	Holder      string `json:"holder,omitempty"`
+	Interrupted bool   `json:"interrupted,omitempty"`
+}
+
+// Summary reads one set's record, and none of its objects.
+func (c *Cluster) Summary(ctx context.Context, set Set) (Summary, error) {
+	rec, err := c.existingRecord(ctx, set)
+	if err != nil {
+		return Summary{}, err
+	}
+	return c.summaryOf(rec), nil
+}
+
+// List returns the sets in a namespace, or in all when it is empty.
+func (c *Cluster) List(ctx context.Context, namespace string) ([]Summary, error) {
+	records, err := record.List(ctx, c.own, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if namespace != "" && namespace != FleetNamespace {
+		fleet, err := record.List(ctx, c.own, FleetNamespace)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		records = append(records, slices.DeleteFunc(fleet, func(rec *record.Record) bool { return rec.Key.Namespace != namespace })...)
+	}
+	summaries := make([]Summary, len(records))
+	for i, rec := range records {
+		summaries[i] = c.summaryOf(rec)
+	}
+	slices.SortStableFunc(summaries, func(a, b Summary) int { return cmp.Compare(a.Set.String(), b.Set.String()) })
+	return summaries, nil
+}
+
+func (c *Cluster) summaryOf(rec *record.Record) Summary {
+	summary := Summary{Set: setOf(rec.Key), Current: attemptOf(rec.State.Current())}
+	if history := rec.State.History; len(history) > 0 {
+		summary.Last = attemptOf(history[len(history)-1])
+	}
+	if holder := rec.Holder(c.own.Now()); holder != nil {
+		summary.Holder = holder.Name
+	} else {
+		summary.Interrupted = rec.State.Run != nil
+	}
+	return summary
+}
+
+func (c *Cluster) existingRecord(ctx context.Context, set Set) (*record.Record, error) {
+	if err := set.validate(); err != nil {
+		return nil, err
+	}
+	rec, err := c.findRecord(ctx, set)
+	if err == nil && !rec.Exists() {
+		return nil, set.notFound()
+	}
+	return rec, err
+}

@@ -1,0 +1,135 @@
+// Package observe reads live objects, with as few requests as their kinds allow.
+package observe
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/manifest"
+)
+
+// Up to this many objects of a kind are cheaper to get than to list.
+const fewEnough = 2
+
+// A Target is an object to read.
+type Target struct {
+	ID  manifest.ID
+	Ref kube.Ref
+	// Member says that the object is expected to carry the set's label.
+	Member bool
+}
+
+// Objects returns those of the targets that exist. The selector finds the set's members.
+func Objects(ctx context.Context, client *kube.Client, selector string, targets []Target) (map[manifest.ID]*unstructured.Unstructured, error) {
+	byKind := map[kube.Ref]map[string]Target{}
+	for _, target := range targets {
+		kind := kube.Ref{Resource: target.Ref.Resource, Namespace: target.Ref.Namespace}
+		if byKind[kind] == nil {
+			byKind[kind] = map[string]Target{}
+		}
+		byKind[kind][target.Ref.Name] = target
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	r := &reader{client: client, selector: selector, group: group, found: make(map[manifest.ID]*unstructured.Unstructured, len(targets))}
+	for kind, wanted := range byKind {
+		group.Go(func() error { return r.readKind(ctx, kind, wanted) })
+	}
+	return r.found, group.Wait()
+}
+
+type reader struct {
+	client   *kube.Client
+	selector string
+	group    *errgroup.Group
+
+	mu    sync.Mutex
+	found map[manifest.ID]*unstructured.Unstructured
+}
+
+// readKind lists the members by label. For the rest it lists only names, since
+// a namespace may hold much that is not ours, and gets those that exist.
+func (r *reader) readKind(ctx context.Context, kind kube.Ref, wanted map[string]Target) error {
+	members := 0
+	for _, target := range wanted {
+		if target.Member {
+			members++
+		}
+	}
+	if members > fewEnough {
+		listed, err := r.client.List(ctx, kind, r.selector)
+		if err != nil && !unlistable(err) {
+			return fmt.Errorf("listing %s: %w", kind.Resource.GroupResource(), err)
+		}
+		for _, live := range listed {
+			if target, ok := wanted[live.GetName()]; ok {
+				r.keep(target.ID, live)
+				delete(wanted, live.GetName())
+			}
+		}
+	}
+	if len(wanted) > fewEnough {
+		listed, err := r.client.ListMetadata(ctx, kind, "")
+		if err != nil && !unlistable(err) {
+			return fmt.Errorf("listing %s: %w", kind.Resource.GroupResource(), err)
+		}
+		if err == nil || apierrors.IsNotFound(err) {
+			existing := map[string]Target{}
+			for _, live := range listed {
+				if target, ok := wanted[live.GetName()]; ok {
+					existing[live.GetName()] = target
+				}
+			}
+			wanted = existing
+		}
+	}
+	for _, target := range wanted {
+		r.group.Go(func() error {
+			live, err := r.client.Get(ctx, target.Ref)
+			if err != nil {
+				return fmt.Errorf("reading %s: %w", target.ID, err)
+			}
+			r.keep(target.ID, live)
+			return nil
+		})
+	}
+	return nil
+}
+
+func (r *reader) keep(id manifest.ID, live *unstructured.Unstructured) {
+	if live != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.found[id] = live
+	}
+}
+
+func unlistable(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)
+}
+
+// Autoscalers returns those in the given namespaces that the client may see.
+func Autoscalers(ctx context.Context, client *kube.Client, namespaces []string) ([]*unstructured.Unstructured, error) {
+	var mu sync.Mutex
+	var found []*unstructured.Unstructured
+	group, ctx := errgroup.WithContext(ctx)
+	for _, namespace := range namespaces {
+		group.Go(func() error {
+			listed, err := client.List(ctx, kube.Ref{Resource: kube.Autoscalers, Namespace: namespace}, "")
+			if unlistable(err) {
+				return nil
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			found = append(found, listed...)
+			return err
+		})
+	}
+	err := group.Wait()
+	return found, err
+}

@@ -1,0 +1,181 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/observe"
+	"fairway.dev/fairway/apply/internal/plan"
+	"fairway.dev/fairway/apply/internal/record"
+	"fairway.dev/fairway/apply/internal/wait"
+	"fairway.dev/fairway/manifest"
+)
+
+// A pruning is what came of some drops.
+type pruning struct {
+	mu sync.Mutex
+	// done holds the objects that are no longer the set's: deleted, released or forgotten.
+	done map[manifest.ID]bool
+	// stuck holds those that should have gone, and did not.
+	stuck []ObjectResult
+}
+
+func (p *pruning) forget(s *record.State) {
+	gone := func(e record.Entry) bool { return p.done[e.ID] }
+	s.Inventory = slices.DeleteFunc(s.Inventory, gone)
+	if s.Run != nil {
+		s.Run.Intent = slices.DeleteFunc(s.Run.Intent, gone)
+	}
+}
+
+// prune deletes in the reverse of the order of writing, each rank gone before the next.
+// It decides every fate again, since the wait before it may have been long.
+func (w *writer) prune(ctx context.Context, drops []*plan.Drop, occasion plan.Occasion) *pruning {
+	ctx, cancel := w.deadline(ctx)
+	defer cancel()
+	w.waiter = w.newWaiter(ctx)
+	defer w.waiter.Close()
+	result := &pruning{done: map[manifest.ID]bool{}}
+
+	live, blocked := observe.Objects(ctx, w.client, w.record.Key.Selector(), dropTargets(drops))
+	for len(drops) > 0 {
+		n := 1
+		for n < len(drops) && drops[n].Entry.Rank == drops[0].Entry.Rank {
+			n++
+		}
+		var group errgroup.Group
+		group.SetLimit(8 * kube.MaxInFlight) // most of them only wait
+		for _, drop := range drops[:n] {
+			group.Go(func() error {
+				err := blocked
+				if err == nil {
+					err = w.drop(ctx, drop, live[drop.Entry.ID], occasion)
+				}
+				return w.settleDrop(drop, err, result)
+			})
+		}
+		if err := group.Wait(); blocked == nil {
+			blocked = err
+		}
+		drops = drops[n:]
+	}
+	return result
+}
+
+// settleDrop reports what came of a drop. Its error keeps the later ranks in place:
+// an operator has to outlive its instances, and pods their configuration.
+func (w *writer) settleDrop(drop *plan.Drop, err error, result *pruning) error {
+	id := drop.Entry.ID
+	result.mu.Lock()
+	defer result.mu.Unlock()
+	if err == nil {
+		result.done[id] = drop.Fate != plan.Keep
+		if drop.Fate == plan.Delete {
+			w.report.outcome(id, Deleted, "")
+		} else if drop.Live != nil || drop.Unknown {
+			w.report.keep(id, drop.Reason)
+		}
+		return nil
+	}
+	reason := err.Error()
+	if fault, ok := errors.AsType[*wait.Error](err); ok {
+		reason = fault.Cause
+	}
+	w.report.keep(id, reason)
+	result.stuck = append(result.stuck, ObjectResult{Object: id, Outcome: Errored, Message: w.report.secrets.Text(reason)})
+	if kinds.IsWorkload(id) || !kinds.BuiltIn(id) {
+		return fmt.Errorf("%s is still there, and may need it", id)
+	}
+	return nil
+}
+
+// drop carries out one fate. Each write is on condition that the object is as it was judged.
+func (w *writer) drop(ctx context.Context, drop *plan.Drop, live *unstructured.Unstructured, occasion plan.Occasion) error {
+	for conflicts := 0; ; conflicts++ {
+		drop.Decide(live, occasion, w.of.policy)
+		if drop.Fate == plan.Delete && kinds.Contains(drop.Entry.ID) {
+			w.spareContent(ctx, drop, occasion)
+		}
+		var err error
+		switch drop.Fate {
+		case plan.Release:
+			if _, err = w.client.Merge(ctx, drop.Ref, drop.ReleasePatch(w.record.Key), kube.Write{}); apierrors.IsNotFound(err) {
+				err = nil
+			}
+		case plan.Delete:
+			if err = w.delete(ctx, drop.Ref, live, new(live.GetResourceVersion())); err == nil && kinds.Is(drop.Entry.ID, kinds.StatefulSet) {
+				return w.dropClaims(ctx, live, occasion)
+			}
+		}
+		if !apierrors.IsConflict(err) || conflicts == maxConflicts {
+			return err
+		}
+		if live, err = w.client.Get(ctx, drop.Ref); err != nil {
+			return err
+		}
+	}
+}
+
+// spareContent keeps a namespace or CRD unless it is proved that nothing else would go with it.
+func (w *writer) spareContent(ctx context.Context, drop *plan.Drop, occasion plan.Occasion) {
+	var content []manifest.ID
+	var err error
+	switch id := drop.Entry.ID; {
+	case kinds.Is(id, kinds.CRD):
+		content, err = observe.Instances(ctx, w.cluster.own, plan.DefinedKind(drop.Live.Object))
+	case id.Name == w.record.Key.Home && occasion != plan.Destroying:
+		drop.Reason = "it holds the set's record"
+	default:
+		content, err = observe.Content(ctx, w.cluster.own, id.Name, w.record.Key)
+	}
+	switch {
+	case err != nil:
+		drop.Reason = "what would go with it cannot be seen: " + err.Error()
+	case len(content) == 1:
+		drop.Reason = content[0].String() + " would go with it"
+	case len(content) > 1:
+		drop.Reason = fmt.Sprintf("%s and %d more would go with it", content[0], len(content)-1)
+	}
+	switch {
+	case drop.Reason == "":
+	case occasion == plan.Undoing, occasion == plan.Pruning && err != nil:
+		drop.Fate = plan.Keep
+	default:
+		drop.Fate = plan.Release
+	}
+}
+
+// dropClaims deals with the claims that a deleted StatefulSet leaves. They are in no record.
+func (w *writer) dropClaims(ctx context.Context, statefulSet *unstructured.Unstructured, occasion plan.Occasion) error {
+	claims, err := observe.ClaimsOf(ctx, w.client, statefulSet)
+	if apierrors.IsForbidden(err) && !w.opts.DeleteData {
+		return nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, claim := range claims {
+		id := manifest.IDOf(claim)
+		switch {
+		case claim.GetLabels()[PartOfLabel] != "" || claim.GetDeletionTimestamp() != nil:
+		case !w.opts.DeleteData || occasion == plan.Undoing:
+			w.report.keep(id, "it holds the data of "+manifest.IDOf(statefulSet).String())
+		default:
+			group.Go(func() error {
+				err := w.delete(ctx, kube.Ref{Resource: kube.Claims, Namespace: id.Namespace, Name: id.Name}, claim, nil)
+				if err == nil {
+					w.report.outcome(id, Deleted, "")
+				}
+				return err
+			})
+		}
+	}
+	return errors.Join(err, group.Wait())
+}
