@@ -79,8 +79,11 @@ func (r *run) newWriter(of *Plan) *writer {
 	}
 }
 
-func (r *run) newWaiter(ctx context.Context) *wait.Waiter {
-	return wait.New(ctx, r.cluster.own, wait.Options{Selector: r.record.Key.Selector(), FailureGrace: r.opts.FailureGrace, Report: r.report.waiting})
+func (w *writer) newWaiter(ctx context.Context) *wait.Waiter {
+	return wait.New(ctx, w.cluster.own, wait.Options{
+		Selector: w.record.Key.Selector(), FailureGrace: w.opts.FailureGrace, Report: w.report.waiting,
+		Writer: w.client, Undoing: w.undoing,
+	})
 }
 
 func (w *writer) walk(ctx context.Context, g *graph.Graph) error {
