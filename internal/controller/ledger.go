@@ -1,0 +1,116 @@
+package controller
+
+import (
+	"context"
+	"slices"
+
+	"fairway.dev/fairway/apply"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/rollout"
+	"fairway.dev/fairway/internal/store"
+)
+
+// Load returns a planner for an application, as the transaction sees it.
+func Load(ctx context.Context, tx *store.Tx, application string) (*rollout.Planner, error) {
+	world, err := loadWorld(ctx, tx, application)
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := tx.Ledger(ctx, application)
+	if err != nil {
+		return nil, err
+	}
+	return rollout.New(world, ledger), nil
+}
+
+func loadWorld(ctx context.Context, tx *store.Tx, application string) (rollout.World, error) {
+	world := rollout.World{Application: application, Versions: map[string]rollout.Version{}, Grace: apply.DefaultFailureGrace}
+	config, err := tx.Config(ctx)
+	if err != nil {
+		return world, err
+	}
+	app := config.Applications[application]
+	if app == nil {
+		return world, nil
+	}
+	if grace := app.Spec.Apply.FailureGrace; grace != nil {
+		world.Grace = grace.Std()
+	}
+	versions, err := tx.Versions(ctx, application)
+	if err != nil {
+		return world, err
+	}
+	for _, v := range versions {
+		version := rollout.Version{CreatedAt: v.CreatedAt}
+		if v.Rejection != nil {
+			version.Rejected, version.Reason = true, v.Rejection.Reason
+		}
+		world.Versions[v.Name] = version
+	}
+	dependencies := make([]rollout.Dependency, len(app.Spec.DependsOn))
+	for i, name := range app.Spec.DependsOn {
+		if dependencies[i], err = loadDependency(ctx, tx, name); err != nil {
+			return world, err
+		}
+	}
+	world.Channels, world.Members = config.Channels, rollout.Members(config, app, dependencies)
+	world.Outages, err = tx.Outages(ctx)
+	return world, err
+}
+
+func loadDependency(ctx context.Context, tx *store.Tx, application string) (rollout.Dependency, error) {
+	dependency := rollout.Dependency{Application: application, Settled: map[string]bool{}}
+	states, err := tx.Installations(ctx, application)
+	if err != nil {
+		return dependency, err
+	}
+	for _, state := range states {
+		if state.Running.Revision > 0 {
+			dependency.Settled[state.Environment] = true
+		}
+	}
+	steps, err := tx.Steps(ctx, application)
+	for _, step := range steps {
+		if step.Action.Writes() {
+			delete(dependency.Settled, step.Environment)
+		}
+	}
+	return dependency, err
+}
+
+// Commit has a planner draw the consequences of what it has been told, and stores them with the jobs that carry them out.
+func Commit(ctx context.Context, tx *store.Tx, application string, planner *rollout.Planner) (fleet.Decisions, error) {
+	decided, _, err := commit(ctx, tx, application, planner)
+	return decided, err
+}
+
+func commit(ctx context.Context, tx *store.Tx, application string, planner *rollout.Planner) (d fleet.Decisions, stamp string, err error) {
+	d = planner.Plan(tx.Now())
+	if stamp, err = tx.Decide(ctx, application, d); err != nil {
+		return d, "", err
+	}
+	if err := enqueueSteps(ctx, tx, d.Start); err != nil {
+		return d, "", err
+	}
+	if len(d.Installations) > 0 {
+		if err := wakeDependents(ctx, tx, application); err != nil {
+			return d, "", err
+		}
+	}
+	return d, stamp, nil
+}
+
+func wakeDependents(ctx context.Context, tx *store.Tx, application string) error {
+	config, err := tx.Config(ctx)
+	if err != nil {
+		return err
+	}
+	for name, app := range config.Applications {
+		if slices.Contains(app.Spec.DependsOn, application) {
+			if err := tx.WakeIfRolling(ctx, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

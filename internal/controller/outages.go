@@ -1,0 +1,58 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/store"
+)
+
+// probe asks whether a cluster answers. One that is known to be down gets less time, as a whole rollout waits for this.
+func (c *Controller) probe(ctx context.Context, config *fleet.Config, name string, down bool) error {
+	cluster, err := fleet.Lookup(config.Clusters, name)
+	if err != nil {
+		return err
+	}
+	if down {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Second)
+		defer cancel()
+	}
+	_, err = c.clusters.Probe(ctx, config, cluster)
+	return err
+}
+
+// watchOutages asks after unreachable clusters, less often the longer they stay away, and ends the outage of one that answers.
+func (c *Controller) watchOutages(ctx context.Context) {
+	var probes sync.WaitGroup
+	defer probes.Wait()
+	var probing sync.Map
+	for sleep(ctx, time.Second) {
+		var config *fleet.Config
+		outages, err := store.Get(ctx, c.store, func(tx *store.Tx) (_ map[string]fleet.Outage, err error) {
+			if config, err = tx.Config(ctx); err != nil {
+				return nil, err
+			}
+			return tx.Outages(ctx)
+		})
+		if err != nil {
+			continue // planning reports a database that is away
+		}
+		for name, outage := range outages {
+			if _, busy := probing.LoadOrStore(name, true); busy {
+				continue
+			}
+			probes.Go(func() {
+				defer probing.Delete(name)
+				if errors.Is(c.probe(ctx, config, name, false), fleet.ErrUnavailable) {
+					sleep(ctx, min(time.Since(outage.Since)/20, 15*time.Second))
+				} else if err := c.store.Write(ctx, func(tx *store.Tx) error { return tx.EndOutage(ctx, name) }); err != nil {
+					c.complain(ctx, "ending an outage", err, "cluster", name)
+				}
+			})
+		}
+	}
+}

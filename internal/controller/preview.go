@@ -1,0 +1,68 @@
+package controller
+
+import (
+	"context"
+	"sync"
+
+	"fairway.dev/fairway/apply"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/rollout"
+	"fairway.dev/fairway/internal/store"
+)
+
+// Preview runs the preflight of each prospect, and returns what it would change. It writes nothing.
+func (c *Controller) Preview(ctx context.Context, prospects []rollout.Prospect) ([]fleet.EnvironmentPreview, error) {
+	steps := make([]fleet.Step, len(prospects))
+	for i, prospect := range prospects {
+		steps[i] = prospect.Check
+	}
+	b, err := store.Get(ctx, c.store, func(tx *store.Tx) (*batch, error) { return c.newBatch(ctx, tx, steps) })
+	if err != nil {
+		return nil, err
+	}
+	previews := make([]fleet.EnvironmentPreview, len(prospects))
+	var checks sync.WaitGroup
+	for i, prospect := range prospects {
+		if previews[i] = prospect.EnvironmentPreview; prospect.Skipped != "" {
+			continue
+		}
+		checks.Go(func() {
+			err := c.preview(ctx, b, prospect.Check, &previews[i])
+			if o := outcomeOf(fleet.Outcome{}, err); o.Result == fleet.StepUnreachable {
+				previews[i].Skipped = "offline: " + o.Message
+			} else {
+				previews[i].Refused = o.Message
+			}
+		})
+	}
+	checks.Wait()
+	return previews, ctx.Err()
+}
+
+func (c *Controller) preview(ctx context.Context, b *batch, step fleet.Step, preview *fleet.EnvironmentPreview) error {
+	if err := b.reach[step.Place.Cluster](); err != nil {
+		return err
+	}
+	done, err := c.readers.enter(ctx, step.Place.Cluster)
+	if err != nil {
+		return err
+	}
+	defer done()
+	s, err := c.site(b.config, step)
+	if err != nil {
+		return err
+	}
+	p, err := c.prepare(ctx, s)
+	if err != nil {
+		return err
+	}
+	preview.Warnings = p.outcome().Warnings
+	for _, change := range p.plan.Changes {
+		if change.Action != apply.ActionNone {
+			preview.Changes = append(preview.Changes, fleet.ObjectChange{
+				Object: change.Object.String(), Action: string(change.Action), Note: change.Note, Diff: change.Diff(),
+			})
+		}
+	}
+	return nil
+}
