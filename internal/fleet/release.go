@@ -80,16 +80,9 @@ func (s Skip) String() string {
 	return strings.Join(names, ",")
 }
 
-// Validate refuses a gate that cannot be skipped, and a skip with no reason.
-func (s Skip) Validate() error {
-	var faults Faults
-	for _, gate := range s.Gates {
-		if gate != GateWindow && gate != GateSoak && gate != GateApproval {
-			faults.Add("skip", "%q cannot be skipped; choose from window, soak and approval", gate)
-		}
-	}
+// Check implements Checker.
+func (s *Skip) Check(faults *Faults) {
 	if len(s.Gates) > 0 && strings.TrimSpace(s.Reason) == "" {
-		faults.Add("reason", "skipping a gate needs a reason, which the audit log keeps; give one with --reason")
+		faults.Add("reason", "is required to skip a gate, and goes in the audit log; give one with --reason")
 	}
-	return faults.Err()
 }

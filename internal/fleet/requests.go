@@ -14,6 +14,16 @@ type ReleaseRequest struct {
 	IfLatest *int64 `json:"ifLatest,omitempty"`
 }
 
+// Check implements Checker.
+func (r *ReleaseRequest) Check(faults *Faults) {
+	if r.Cause == CausePublished && r.Version == "" {
+		faults.Add("version", "is required to publish")
+	}
+	if r.Cause != CauseRollback && r.CrossIrreversible {
+		faults.Add("crossIrreversible", "is only for a rollback")
+	}
+}
+
 // A Scope chooses among an application's environments. Empty, it is all of them.
 type Scope struct {
 	Environments []string `json:"environments,omitempty"`
@@ -48,6 +58,13 @@ type RolloutRequest struct {
 	Skip Skip `json:"skip,omitzero"`
 }
 
+// Check implements Checker.
+func (r *RolloutRequest) Check(faults *Faults) {
+	if len(r.Skip.Gates) > 0 && r.Action != RolloutResume && r.Action != RolloutRetry {
+		faults.Add("skip.gates", "is only for resume and retry")
+	}
+}
+
 // A RolloutAction is something that a person can do to a rollout.
 type RolloutAction string
 
@@ -74,6 +91,16 @@ type InstallationRequest struct {
 	IfRunning string `json:"ifRunning,omitempty"`
 }
 
+// Check implements Checker.
+func (r *InstallationRequest) Check(faults *Faults) {
+	if r.Version != "" && r.Action != InstallationPin {
+		faults.Add("version", "is only for pin")
+	}
+	if r.DeleteData && r.Action != InstallationUninstall {
+		faults.Add("deleteData", "is only for uninstall")
+	}
+}
+
 // An InstallationAction is something that a person can do to an installation.
 type InstallationAction string
 
@@ -97,7 +124,7 @@ type DiffRequest struct {
 	Scope
 	// Channel keeps only the environments on it.
 	Channel string `json:"channel,omitempty"`
-	// Version is by default the newest release on each environment's channel, or its pin.
+	// Version is by default the newest that has not been rejected.
 	Version string `json:"version,omitempty"`
 }
 

@@ -223,7 +223,7 @@ type Event struct {
 // RolloutStatus is a rollout with its targets and its timeline.
 type RolloutStatus struct {
 	Rollout
-	Targets  []Target `json:"targets"`
+	Targets  []Target `json:"targets,omitempty"`
 	Timeline []Event  `json:"timeline"`
 	// Progress is what its running steps report. Their targets' messages say the same.
 	Progress []Progress `json:"progress,omitempty"`
@@ -250,8 +250,9 @@ type RolloutQuery struct {
 	Limit int
 }
 
-// DefaultRolloutPage and MaxRolloutPage bound a list of rollouts.
+// The bounds on a list of rollouts, and on the events of one reply.
 const (
+	MaxEventPage       = 1000
 	DefaultRolloutPage = 100
 	MaxRolloutPage     = 10000
 )

@@ -19,7 +19,9 @@ func (p *Planner) Deploy(environments []string, request fleet.DeployRequest, ord
 	var held error
 	for _, name := range environments {
 		d := delivery{Member: p.members[name]}
-		d.need, d.join = p.deployable(d.Member, request.Version)
+		if d.need, d.join = p.deployable(d.Member, request.Version); d.join != nil && len(order.Skip.Gates) > 0 {
+			d.release, d.join = d.join.Release, nil // the gates are skipped for these environments only
+		}
 		if d.version == "" {
 			return nil, fleet.Errorf(fleet.ErrConflict, "%s has no version to deploy; make one with `fairway version create %[1]s`", p.world.Application)
 		}
@@ -94,6 +96,20 @@ func (p *Planner) deployable(m *Member, version string) (need, *run) {
 	}
 	n.version = p.Newest()
 	return n, nil
+}
+
+// Ask has a release's rollout reach these members even if their updates are manual.
+func (p *Planner) Ask(rollout int64, environments []string) {
+	for _, name := range environments {
+		t := p.include(p.run(rollout), name, p.members[name].Place.Cluster)
+		t.Asked, t.edited = true, true
+	}
+}
+
+// Released reports whether a channel has a release to give, now or once its rollout gets there.
+func (p *Planner) Released(channel string) bool {
+	r := p.lastQueued(channel)
+	return p.passed(channel, "") != nil || r != nil && r.wholeChannel() && r.Failure == ""
 }
 
 // Newest returns the name of the newest version that has not been rejected, or "" if there is none.

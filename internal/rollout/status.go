@@ -142,26 +142,21 @@ type Prospect struct {
 	Check fleet.Step
 }
 
-// Prospects returns where a version would go on a channel, in the order of its waves. With no channel
-// it covers all of them; with no version, each member's pin or else its channel's current release.
-// Asked has manual environments, and those pinned to another version, count too.
+// Prospects returns where a version would go on a channel, in the order of its waves. With no channel it
+// covers all of them, and with no version it takes the newest. Asked has those that are held back count too.
 func (p *Planner) Prospects(channel, version string, asked bool) []Prospect {
 	var prospects []Prospect
-	order := map[string]int{}
+	order, version := map[string]int{}, cmp.Or(version, p.Newest())
 	for i := range p.world.Members {
 		m := &p.world.Members[i]
 		if channel != "" && m.Channel != channel || p.world.Channels[m.Channel] == nil {
 			continue
 		}
-		to := cmp.Or(version, m.Pin)
-		if release := p.current(m.Channel); to == "" && release != nil {
-			to = release.Version
-		}
 		waves := wavesOf(p.world.Channels[m.Channel].Spec.Strategy)
 		order[m.Environment] = waveFor(waves, m.Labels)
 		prospect := Prospect{EnvironmentPreview: fleet.EnvironmentPreview{
 			Environment: m.Environment, Cluster: m.Place.Cluster, Wave: waves[order[m.Environment]].Name,
-			From: p.installed(m.Environment).Running.Version, To: cmp.Or(to, p.Newest()),
+			From: p.installed(m.Environment).Running.Version, To: version,
 		}}
 		if prospect.To == "" {
 			prospect.Skipped = "there is no version"

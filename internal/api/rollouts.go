@@ -1,0 +1,80 @@
+package api
+
+import (
+	"context"
+	"strconv"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// appRequest is the input of a route that asks something of one application.
+type appRequest[Request any] struct {
+	App  string `path:"app"`
+	Body Request
+}
+
+func forApp[Request, Out any](do func(context.Context, string, Request) (Out, error)) func(context.Context, *appRequest[Request]) (Out, error) {
+	return func(ctx context.Context, in *appRequest[Request]) (Out, error) { return do(ctx, in.App, in.Body) }
+}
+
+type appFilter struct {
+	Application string `query:"application" doc:"Without it, all that the token covers"`
+}
+
+func (a *API) rolloutRoutes() {
+	route(a, operation{Route: "GET /releases", Role: fleet.Viewer, Summary: "List releases, each application's newest first"},
+		func(ctx context.Context, in *appFilter) ([]fleet.Release, error) {
+			return a.catalog.Releases(ctx, in.Application)
+		})
+	route(a, operation{Route: "POST /applications/{app}/releases", Role: fleet.Deployer, Summary: "Publish, promote or roll back"},
+		forApp(a.catalog.Release))
+	route(a, operation{Route: "POST /applications/{app}/releases/preview", Role: fleet.Viewer, Summary: "Say what a release would change, and where"},
+		forApp(a.catalog.PreviewRelease))
+
+	type listInput struct {
+		Applications []string `query:"application,explode"`
+		Channel      string   `query:"channel"`
+		InProgress   bool     `query:"inProgress"`
+		Limit        int      `query:"limit"`
+	}
+	route(a, operation{Route: "GET /rollouts", Role: fleet.Viewer, Summary: "List rollouts, newest first"},
+		func(ctx context.Context, in *listInput) ([]fleet.Rollout, error) {
+			return a.catalog.Rollouts(ctx, fleet.RolloutQuery(*in))
+		})
+	route(a, operation{Route: "GET /applications/{app}/rollouts/{rollout}", Role: fleet.Viewer, Summary: "Show a rollout, its targets and its timeline"},
+		a.showRollout)
+	route(a, operation{Route: "POST /applications/{app}/rollouts/actions", Role: fleet.Deployer, Summary: "Pause, resume, retry or abort a rollout; as an approver, approve it"},
+		forApp(a.catalog.Steer))
+
+	route(a, operation{Route: "GET /installations", Role: fleet.Viewer, Summary: "Say which version runs where, and why"},
+		func(ctx context.Context, in *appFilter) ([]fleet.InstallationStatus, error) {
+			return a.catalog.Installations(ctx, in.Application)
+		})
+	route(a, operation{Route: "POST /applications/{app}/deploy", Role: fleet.Deployer, Summary: "Deploy an application to environments"},
+		forApp(a.catalog.Deploy))
+	route(a, operation{Route: "POST /applications/{app}/diff", Role: fleet.Viewer, Summary: "Say what a version would change in each environment"},
+		forApp(a.catalog.Diff))
+	route(a, operation{Route: "POST /applications/{app}/installations/actions", Role: fleet.Deployer, Summary: "Pin, unpin, suspend, resume or uninstall"},
+		forApp(a.catalog.ChangeInstallations))
+}
+
+type rolloutInput struct {
+	App     string `path:"app"`
+	Rollout string `path:"rollout" doc:"Its number; or current, for the one in progress; or latest, which prefers one that is queued"`
+	Channel string `query:"channel"`
+	After   int64  `query:"after" default:"-1" doc:"Give the timeline from the event after this one on, and not its end"`
+	Brief   bool   `query:"brief" doc:"Leave the targets out"`
+}
+
+func (a *API) showRollout(ctx context.Context, in *rolloutInput) (s fleet.RolloutStatus, err error) {
+	q := fleet.StatusQuery{Channel: in.Channel, Newest: in.Rollout == "latest", Brief: in.Brief}
+	if in.After >= 0 {
+		q.After = &in.After
+	}
+	if !q.Newest && in.Rollout != "current" {
+		if q.Number, err = strconv.ParseInt(in.Rollout, 10, 64); err != nil || q.Number < 1 {
+			return s, fleet.Errorf(fleet.ErrInvalid, "%q is not a rollout; use its number, current or latest", in.Rollout)
+		}
+	}
+	return a.catalog.Rollout(ctx, in.App, q)
+}

@@ -1,0 +1,165 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/controller"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/rollout"
+	"fairway.dev/fairway/internal/store"
+)
+
+// Deploy puts an application in environments, and gives each what its channel has for it, or the version named.
+func (c *Catalog) Deploy(ctx context.Context, application string, req fleet.DeployRequest) (started fleet.Started, err error) {
+	if err := mayOrder(ctx, application, req.Skip, &req); err != nil {
+		return started, err
+	}
+	err = c.store.Write(ctx, func(tx *store.Tx) error {
+		environments, err := place(ctx, tx, application, req)
+		if err != nil {
+			return err
+		}
+		planner, err := plannerFor(ctx, tx, application, "", req.Version)
+		if err != nil {
+			return err
+		}
+		numbers, err := deploy(ctx, tx, application, planner, environments, req)
+		if err != nil {
+			return err
+		}
+		decided, err := controller.Commit(ctx, tx, application, planner)
+		if err != nil {
+			return err
+		}
+		started = fleet.Started{Installations: statusesIn(planner, environments), Rollouts: numbered(decided.Rollouts, numbers)}
+		for _, r := range started.Rollouts {
+			if err := auditOrder(ctx, tx, "application.deploy", application, subjectOf(r)+" to "+summarizeNames(environments), req.Skip); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return started, err
+}
+
+// destinations returns the environments that a deploy is for: those that it names, else those
+// where the application belongs on the channel that it names, else that channel's subscribers.
+func destinations(ctx context.Context, config *fleet.Config, application string, req fleet.DeployRequest) ([]*fleet.Environment, error) {
+	if err := checkNames(ctx, config, application, req.Channel); err != nil {
+		return nil, err
+	}
+	if !req.All() {
+		return inScope(config, req.Scope)
+	}
+	app := config.Applications[application]
+	offChannel := func(env *fleet.Environment) bool {
+		return req.Channel != "" && config.ChannelFor(app, env) != req.Channel
+	}
+	environments := slices.DeleteFunc(config.EnvironmentsOf(app), offChannel)
+	if len(environments) == 0 && req.Channel != "" {
+		environments = slices.DeleteFunc(fleet.Sorted(config.Environments), offChannel)
+	}
+	if len(environments) == 0 {
+		return nil, fleet.Errorf(fleet.ErrConflict, "%s is in no environment on %s; name one with --env or --cluster", application, cmp.Or(req.Channel, "any channel"))
+	}
+	return environments, nil
+}
+
+// place records what a deploy decides about each of its environments, and returns their names.
+func place(ctx context.Context, tx *store.Tx, application string, req fleet.DeployRequest) ([]string, error) {
+	config, err := tx.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	environments, err := destinations(ctx, config, application, req)
+	if err != nil {
+		return nil, err
+	}
+	app := config.Applications[application]
+	names, specs := make([]string, len(environments)), make([]fleet.InstallationSpec, len(environments))
+	for i, env := range environments {
+		spec := config.Installation(application, env.Name)
+		if !config.Belongs(app, env) {
+			spec.Placement = placementFor(config, app, env, fleet.Added)
+		}
+		switch {
+		case req.Channel != "" && !req.All():
+			if spec.Pin = ""; config.ChannelFor(app, env) != req.Channel {
+				spec.Channel = req.Channel
+			}
+		case req.Channel == "" && req.Version != "" && (env.Spec.Updates != fleet.Manual || spec.Pin != ""):
+			spec.Pin = req.Version
+		}
+		names[i], specs[i] = env.Name, spec
+	}
+	return names, tx.PutInstallation(ctx, specs...)
+}
+
+// placementFor returns the placement that has an effect: none, where the application's selector has it already.
+func placementFor(config *fleet.Config, app *fleet.Application, env *fleet.Environment, wanted fleet.Placement) fleet.Placement {
+	if app.Spec.Environments.Matches(config.Labels(env)) == (wanted == fleet.Added) {
+		return ""
+	}
+	return wanted
+}
+
+func deploy(ctx context.Context, tx *store.Tx, application string, planner *rollout.Planner, environments []string, req fleet.DeployRequest) ([]int64, error) {
+	order := orderOf(ctx, tx, req.Skip)
+	// To deploy a version to a whole channel is to release it there.
+	if version := cmp.Or(req.Version, planner.Newest()); req.All() && req.Channel != "" && version != "" && (req.Version != "" || !planner.Released(req.Channel)) {
+		if req.IfVersion != "" && req.IfVersion != version {
+			return nil, fleet.Errorf(fleet.ErrConflict, "%s would now get %s, not %s; look again", req.Channel, version, req.IfVersion)
+		}
+		number, err := planner.Release(fleet.ReleaseRequest{Cause: fleet.CausePublished, Channel: req.Channel, Version: version}, order)
+		if err == nil {
+			planner.Ask(number, environments)
+		}
+		return []int64{number}, err
+	}
+	// A channel that has had nothing promoted to it is passed over, unless that leaves nothing to do.
+	if req.All() && req.Version == "" {
+		config, err := tx.Config(ctx)
+		if err != nil {
+			return nil, err
+		}
+		released := slices.DeleteFunc(slices.Clone(environments), func(name string) bool {
+			return !planner.Released(config.ChannelFor(config.Applications[application], config.Environments[name]))
+		})
+		if len(released) > 0 {
+			environments = released
+		}
+	}
+	return planner.Deploy(environments, req, order)
+}
+
+// Diff says what a version would change in an application's environments. It writes nothing.
+func (c *Catalog) Diff(ctx context.Context, application string, req fleet.DiffRequest) (preview fleet.Preview, err error) {
+	if err := auth.Require(ctx, fleet.Viewer, application); err != nil {
+		return preview, err
+	}
+	var prospects []rollout.Prospect
+	err = c.store.Read(ctx, func(tx *store.Tx) error {
+		planner, err := plannerFor(ctx, tx, application, req.Channel, req.Version)
+		if err != nil {
+			return err
+		}
+		chosen, err := choose(ctx, tx, planner, application, req.Scope)
+		if err != nil {
+			return err
+		}
+		names := environmentsOf(chosen)
+		prospects = slices.DeleteFunc(planner.Prospects(req.Channel, req.Version, true), func(p rollout.Prospect) bool {
+			_, found := slices.BinarySearch(names, p.Environment)
+			return !found
+		})
+		preview.Version, preview.Latest = req.Version, planner.Latest(req.Channel)
+		return nil
+	})
+	if err == nil {
+		preview.Environments, err = c.controller.Preview(ctx, prospects)
+	}
+	return preview, err
+}

@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+func titleOf(r fleet.Rollout) string {
+	switch r.Kind {
+	case fleet.RolloutRelease:
+		return fmt.Sprintf("%s %s on %s", r.Application, r.Version, r.Channel)
+	case fleet.RolloutUninstall:
+		return fmt.Sprintf("%s (uninstall)", r.Application)
+	}
+	return fmt.Sprintf("%s %s on %s (%s)", r.Application, r.Version, r.Channel, r.Kind)
+}
+
+var stateTones = map[string]tone{
+	string(fleet.Succeeded): good,
+	string(fleet.Failed):    bad, string(fleet.Refused): bad, string(fleet.RolledBack): bad, string(fleet.RollingBack): bad,
+	string(fleet.Waiting): pending, string(fleet.Paused): pending, string(fleet.TargetApplying): pending, string(fleet.TargetOffline): pending,
+	string(fleet.TargetSkipped): faint,
+}
+
+func describeTally(t fleet.Tally) string {
+	text := fmt.Sprintf("%d/%d", t.Succeeded, t.Total)
+	for _, part := range []struct {
+		count int
+		word  string
+	}{{t.Changing, "changing"}, {t.Failed, "failed"}, {t.RolledBack, "rolled back"}, {t.Offline, "offline"}, {t.Skipped, "skipped"}} {
+		if part.count > 0 {
+			text += fmt.Sprintf(", %d %s", part.count, part.word)
+		}
+	}
+	return text
+}
+
+func moment(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05 MST") }
+
+// rolloutLines answers what a rollout waits for, since when, and what moves it on. Of
+// more targets than there is room for, it shows those that most need looking at.
+func (c *console) rolloutLines(s fleet.RolloutStatus, room int) []string {
+	lines := []string{
+		c.paint(heading, fmt.Sprintf("%s: rollout %d, by %s", titleOf(s.Rollout), s.Number, s.CreatedBy)),
+		"State:   " + c.paint(stateTones[string(s.State)], oneLine(withDetail(string(s.State), s.Reason))),
+		fmt.Sprintf("Since:   %s (%s)", moment(s.Since), ago(s.Since)),
+	}
+	if !s.Until.IsZero() {
+		lines = append(lines, fmt.Sprintf("Until:   %s (in %s)", moment(s.Until), duration.HumanDuration(max(0, time.Until(s.Until)))))
+	}
+	if s.Next != "" {
+		lines = append(lines, "Next:    "+s.Next)
+	}
+
+	shown := slices.Clone(s.Targets)
+	if len(shown) > room {
+		slices.SortStableFunc(shown, func(a, b fleet.Target) int { return cmp.Compare(urgency(b.State), urgency(a.State)) })
+		shown = shown[:room]
+	}
+	width := 0
+	for _, t := range shown {
+		width = max(width, len(t.Environment))
+	}
+	for i, wave := range s.Waves {
+		if wave.Tally.Total == 0 {
+			continue
+		}
+		lines = append(lines, fmt.Sprintf("Wave %s: %s%s", wave.Name, describeTally(wave.Tally), gatesOf(wave)))
+		for _, t := range shown {
+			if t.Wave == i {
+				state := c.paint(stateTones[string(t.State)], fmt.Sprintf("%-12s", t.State))
+				lines = append(lines, strings.TrimRight(fmt.Sprintf("  %-*s  %s  %s", width, t.Environment, state, oneLine(t.Message)), " "))
+			}
+		}
+	}
+	if hidden := len(s.Targets) - len(shown); hidden > 0 {
+		lines = append(lines, c.paint(faint, fmt.Sprintf("  and %d more", hidden)))
+	}
+	return lines
+}
+
+func urgency(state fleet.TargetState) int {
+	return slices.Index([]fleet.TargetState{
+		fleet.TargetSkipped, fleet.TargetOffline, fleet.TargetApplying, fleet.TargetRollingBack, fleet.TargetRefused, fleet.TargetFailed,
+	}, state)
+}
+
+func gatesOf(wave fleet.WaveState) (text string) {
+	if wave.ApprovedBy != "" {
+		text += "; approved by " + wave.ApprovedBy
+	} else if wave.Approval {
+		text += "; behind an approval"
+	}
+	if wave.Soak > 0 {
+		text += "; soak " + wave.Soak.String()
+	}
+	return text
+}
+
+// detailsOf returns the causes, logs and warnings of targets in full. What several have in common is said once.
+func detailsOf(targets []fleet.Target) (lines []string) {
+	const limit = 20
+	var order []string
+	where, logs := map[string][]string{}, map[string][]string{}
+	add := func(t fleet.Target, text string) {
+		if where[text] == nil {
+			order = append(order, text)
+		}
+		where[text] = append(where[text], t.Environment)
+	}
+	for _, t := range targets {
+		if t.State == fleet.TargetFailed || t.State == fleet.TargetRefused || len(t.Logs) > 0 {
+			add(t, t.Message)
+			logs[t.Message] = t.Logs
+		}
+		if t.Kept != "" {
+			add(t, "not rolled back: "+t.Kept)
+		}
+		for _, warning := range t.Warnings {
+			add(t, "warning: "+warning)
+		}
+	}
+	for _, text := range order[:min(len(order), limit)] {
+		names := where[text][0]
+		if others := len(where[text]) - 1; others > 2 {
+			names += fmt.Sprintf(" and %d more", others)
+		} else {
+			names = strings.Join(where[text], ", ")
+		}
+		for line := range strings.Lines(text) {
+			lines = append(lines, names+": "+oneLine(strings.TrimSpace(line)))
+		}
+		for _, line := range logs[text] {
+			lines = append(lines, "  | "+oneLine(line))
+		}
+	}
+	if len(order) > limit {
+		lines = append(lines, fmt.Sprintf("and %d more; -o json has them all", len(order)-limit))
+	}
+	return lines
+}
+
+// printPreview writes what would change in each environment, and fails if a preflight does.
+func (c *console) printPreview(preview fleet.Preview, diffs bool) (differs bool, err error) {
+	for _, env := range preview.Environments {
+		if differs = differs || len(env.Changes) > 0; env.Refused != "" {
+			err = exitRefused
+		}
+	}
+	if c.json() {
+		return differs, cmp.Or(c.printJSON(preview), err)
+	}
+	if len(preview.Environments) == 0 {
+		c.printf("No environment would be reached.\n")
+	}
+	for _, env := range preview.Environments {
+		title := fmt.Sprintf("%s: %s to %s: ", env.Environment, cmp.Or(env.From, "nothing"), env.To)
+		switch {
+		case env.Skipped != "":
+			c.printf("%s\n", c.paint(faint, title+"skipped: "+oneLine(env.Skipped)))
+		case env.Refused != "":
+			for line := range strings.Lines(env.Refused) {
+				c.notef("%srefused: %s", title, oneLine(strings.TrimSpace(line)))
+			}
+		case len(env.Changes) == 0:
+			c.printf("%sno changes.\n", title)
+		default:
+			c.printf("%s\n", c.paint(heading, title+tally(env.Changes, func(c fleet.ObjectChange) string { return "to " + c.Action })+"."))
+		}
+		for _, change := range env.Changes {
+			c.printf("%s\n", c.paint(pending, "=== "+oneLine(withDetail(change.Action+" "+change.Object, change.Note))))
+			for line := range strings.Lines(change.Diff) {
+				if diffs {
+					c.printf("%s\n", c.paint(diffTones[line[0]], strings.TrimSuffix(line, "\n")))
+				}
+			}
+		}
+		for _, warning := range env.Warnings {
+			c.notef("%s: warning: %s", env.Environment, oneLine(warning))
+		}
+	}
+	return differs, err
+}

@@ -1,0 +1,72 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// Release publishes, promotes or rolls back, and returns the rollout that carries it out.
+func (c *Client) Release(ctx context.Context, app string, req fleet.ReleaseRequest) (fleet.Rollout, error) {
+	return call[fleet.Rollout](ctx, c, http.MethodPost, pathOf("applications", app, "releases"), req)
+}
+
+// PreviewRelease says what Release would change, and where.
+func (c *Client) PreviewRelease(ctx context.Context, app string, req fleet.ReleaseRequest) (fleet.Preview, error) {
+	return call[fleet.Preview](ctx, c, http.MethodPost, pathOf("applications", app, "releases", "preview"), req)
+}
+
+// Releases lists the releases of an application, or of all.
+func (c *Client) Releases(ctx context.Context, app string) ([]fleet.Release, error) {
+	return call[[]fleet.Release](ctx, c, http.MethodGet, withQuery("/releases", url.Values{"application": {app}}), nil)
+}
+
+// Rollouts lists rollouts, newest first.
+func (c *Client) Rollouts(ctx context.Context, q fleet.RolloutQuery) ([]fleet.Rollout, error) {
+	return call[[]fleet.Rollout](ctx, c, http.MethodGet, withQuery("/rollouts", url.Values{
+		"application": q.Applications, "channel": {q.Channel}, "inProgress": {strconv.FormatBool(q.InProgress)}, "limit": {strconv.Itoa(q.Limit)},
+	}), nil)
+}
+
+// Rollout describes one rollout.
+func (c *Client) Rollout(ctx context.Context, app string, q fleet.StatusQuery) (fleet.RolloutStatus, error) {
+	which := "current"
+	if q.Number != 0 {
+		which = strconv.FormatInt(q.Number, 10)
+	} else if q.Newest {
+		which = "latest"
+	}
+	query := url.Values{"channel": {q.Channel}, "brief": {strconv.FormatBool(q.Brief)}}
+	if q.After != nil {
+		query.Set("after", strconv.FormatInt(*q.After, 10))
+	}
+	return call[fleet.RolloutStatus](ctx, c, http.MethodGet, withQuery(pathOf("applications", app, "rollouts", which), query), nil)
+}
+
+// Steer pauses, resumes, approves, retries or aborts a rollout.
+func (c *Client) Steer(ctx context.Context, app string, req fleet.RolloutRequest) (fleet.Rollout, error) {
+	return call[fleet.Rollout](ctx, c, http.MethodPost, pathOf("applications", app, "rollouts", "actions"), req)
+}
+
+// Installations says which version of an application, or of each, runs where.
+func (c *Client) Installations(ctx context.Context, app string) ([]fleet.InstallationStatus, error) {
+	return call[[]fleet.InstallationStatus](ctx, c, http.MethodGet, withQuery("/installations", url.Values{"application": {app}}), nil)
+}
+
+// Deploy puts an application in environments.
+func (c *Client) Deploy(ctx context.Context, app string, req fleet.DeployRequest) (fleet.Started, error) {
+	return call[fleet.Started](ctx, c, http.MethodPost, pathOf("applications", app, "deploy"), req)
+}
+
+// Diff says what a version would change in an application's environments.
+func (c *Client) Diff(ctx context.Context, app string, req fleet.DiffRequest) (fleet.Preview, error) {
+	return call[fleet.Preview](ctx, c, http.MethodPost, pathOf("applications", app, "diff"), req)
+}
+
+// ChangeInstallations pins, unpins, suspends, resumes or uninstalls.
+func (c *Client) ChangeInstallations(ctx context.Context, app string, req fleet.InstallationRequest) (fleet.Started, error) {
+	return call[fleet.Started](ctx, c, http.MethodPost, pathOf("applications", app, "installations", "actions"), req)
+}
