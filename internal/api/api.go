@@ -48,6 +48,7 @@ func New(ctx context.Context, o Options) *API {
 	})
 
 	a.configRoutes()
+	a.rolloutRoutes()
 	a.accessRoutes()
 	a.versionRoutes()
 	return a

@@ -8,6 +8,7 @@ import (
 
 	"fairway.dev/fairway/internal/auth"
 	"fairway.dev/fairway/internal/clusters"
+	"fairway.dev/fairway/internal/controller"
 	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/render"
 	"fairway.dev/fairway/internal/store"
@@ -15,10 +16,11 @@ import (
 
 // Options are what a Catalog works with.
 type Options struct {
-	Store    *store.Store
-	Clusters *clusters.Pool
-	Renderer *render.Pool
-	Logger   *slog.Logger
+	Store      *store.Store
+	Clusters   *clusters.Pool
+	Renderer   *render.Pool
+	Controller *controller.Controller
+	Logger     *slog.Logger
 	// AllowLocalSources lets a source be a path on the server's machine.
 	AllowLocalSources bool
 }
@@ -28,13 +30,14 @@ type Catalog struct {
 	store             *store.Store
 	clusters          *clusters.Pool
 	renderer          *render.Pool
+	controller        *controller.Controller
 	log               *slog.Logger
 	allowLocalSources bool
 }
 
 // Open returns the catalog in a database. A new one gets the built-in channels.
 func Open(ctx context.Context, o Options) (*Catalog, error) {
-	c := &Catalog{store: o.Store, clusters: o.Clusters, renderer: o.Renderer, log: o.Logger, allowLocalSources: o.AllowLocalSources}
+	c := &Catalog{store: o.Store, clusters: o.Clusters, renderer: o.Renderer, controller: o.Controller, log: o.Logger, allowLocalSources: o.AllowLocalSources}
 	return c, c.store.Write(ctx, func(tx *store.Tx) error {
 		config, err := tx.Config(ctx)
 		if err != nil || len(config.Documents()) > 0 {

@@ -17,6 +17,9 @@ func (c *Catalog) Deploy(ctx context.Context, application string, req fleet.Depl
 	if err := mayOrder(ctx, application, req.Skip, &req); err != nil {
 		return started, err
 	}
+	if err := c.ensureVersion(ctx, application, req); err != nil {
+		return started, err
+	}
 	err = c.store.Write(ctx, func(tx *store.Tx) error {
 		environments, err := place(ctx, tx, application, req)
 		if err != nil {
@@ -43,6 +46,25 @@ func (c *Catalog) Deploy(ctx context.Context, application string, req fleet.Depl
 		return nil
 	})
 	return started, err
+}
+
+// ensureVersion makes an application's first version from its source, if a deploy that is otherwise sound needs one.
+func (c *Catalog) ensureVersion(ctx context.Context, application string, req fleet.DeployRequest) error {
+	exists, err := store.Get(ctx, c.store, func(tx *store.Tx) (bool, error) {
+		config, err := tx.Config(ctx)
+		if err == nil {
+			_, err = destinations(ctx, config, application, req)
+		}
+		if err != nil {
+			return false, err
+		}
+		_, exists, err := tx.LatestVersion(ctx, application)
+		return exists, err
+	})
+	if err == nil && !exists {
+		_, err = c.CreateVersion(ctx, application, fleet.VersionRequest{})
+	}
+	return err
 }
 
 // destinations returns the environments that a deploy is for: those that it names, else those

@@ -78,11 +78,7 @@ func (c *Catalog) Releases(ctx context.Context, application string) ([]fleet.Rel
 }
 
 // publishAutomatically releases a new version on the channels that take every version, and returns their rollouts.
-func publishAutomatically(ctx context.Context, tx *store.Tx, v fleet.Version, skip fleet.Skip) ([]fleet.Rollout, error) {
-	config, err := tx.Config(ctx)
-	if err != nil {
-		return nil, err
-	}
+func publishAutomatically(ctx context.Context, tx *store.Tx, config *fleet.Config, v fleet.Version, skip fleet.Skip) ([]fleet.Rollout, error) {
 	planner, err := controller.Load(ctx, tx, v.Application)
 	if err != nil {
 		return nil, err
@@ -103,6 +99,29 @@ func publishAutomatically(ctx context.Context, tx *store.Tx, v fleet.Version, sk
 		numbers = append(numbers, number)
 	}
 	return commitRollouts(ctx, tx, v.Application, planner, numbers...)
+}
+
+// automaticRollouts returns a version's latest rollout on each channel that takes
+// every version, so that a pipeline which is run again comes to the same verdict.
+func automaticRollouts(ctx context.Context, tx *store.Tx, config *fleet.Config, v fleet.Version) ([]fleet.Rollout, error) {
+	planner, err := controller.Load(ctx, tx, v.Application)
+	if err != nil {
+		return nil, err
+	}
+	var rollouts []fleet.Rollout
+	for _, release := range planner.Releases() {
+		channel := config.Channels[release.Channel]
+		if release.Version != v.Name || channel == nil || channel.Spec.Publish != fleet.Automatic ||
+			slices.ContainsFunc(rollouts, func(r fleet.Rollout) bool { return r.Channel == release.Channel }) {
+			continue
+		}
+		r, err := tx.Rollout(ctx, v.Application, release.Rollout)
+		if err != nil {
+			return nil, err
+		}
+		rollouts = append(rollouts, r)
+	}
+	return rollouts, nil
 }
 
 // plannerFor loads an application's planner, having checked that it and any channel or version named exist.

@@ -20,10 +20,7 @@ import (
 //
 //	read the basis → get the files → render them → commit, if the basis still holds
 func (c *Catalog) CreateVersion(ctx context.Context, application string, request fleet.VersionRequest) (result fleet.VersionResult, err error) {
-	if err := auth.Require(ctx, fleet.Deployer, application); err != nil {
-		return result, err
-	}
-	if err := fleet.Validate(&request).Err(); err != nil {
+	if err := mayOrder(ctx, application, request.Skip, &request); err != nil {
 		return result, err
 	}
 	err = c.onBasis(ctx, application, func(b basis) error {
@@ -174,7 +171,11 @@ func (c *Catalog) commitDraft(ctx context.Context, b basis, d draft) (result fle
 		if err != nil {
 			return err
 		}
-		if result.Version, result.Created, err = d.placeAmong(versions, digest); err != nil || !result.Created {
+		if result.Version, result.Created, err = d.placeAmong(versions, digest); err != nil {
+			return err
+		}
+		if !result.Created {
+			result.Rollouts, err = automaticRollouts(ctx, tx, now.config, result.Version)
 			return err
 		}
 		v := &result.Version
@@ -186,7 +187,11 @@ func (c *Catalog) commitDraft(ctx context.Context, b basis, d draft) (result fle
 		if err := tx.AddVersion(ctx, *v, d.content); err != nil {
 			return err
 		}
-		return auth.Audit(ctx, tx, auth.Act{Action: "version.create", Application: v.Application, Subject: v.Name})
+		if err := auth.Audit(ctx, tx, auth.Act{Action: "version.create", Application: v.Application, Subject: v.Name}); err != nil {
+			return err
+		}
+		result.Rollouts, err = publishAutomatically(ctx, tx, now.config, *v, d.skip)
+		return err
 	})
 	return result, err
 }

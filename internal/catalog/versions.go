@@ -2,8 +2,10 @@ package catalog
 
 import (
 	"context"
+	"slices"
 
 	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/controller"
 	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/store"
 )
@@ -21,9 +23,23 @@ func (c *Catalog) Versions(ctx context.Context, application string) ([]fleet.Ver
 		if err != nil {
 			return nil, err
 		}
+		planner, err := controller.Load(ctx, tx, application)
+		if err != nil {
+			return nil, err
+		}
+		channels, environments := map[string][]string{}, map[string][]string{}
+		for _, release := range planner.Releases() {
+			if release.Current {
+				channels[release.Version] = append(channels[release.Version], release.Channel)
+			}
+		}
+		for _, s := range planner.Statuses() {
+			environments[s.Version] = append(environments[s.Version], s.Environment)
+		}
 		statuses := make([]fleet.VersionStatus, len(versions))
 		for i, v := range versions {
-			statuses[i] = fleet.VersionStatus{Version: v}
+			slices.Sort(channels[v.Name])
+			statuses[i] = fleet.VersionStatus{Version: v, Channels: channels[v.Name], Environments: environments[v.Name]}
 		}
 		return statuses, nil
 	})
@@ -46,6 +62,9 @@ func (c *Catalog) RejectVersion(ctx context.Context, application, name string, r
 		}
 		v.Rejection = &fleet.Rejection{Reason: request.Reason, By: auth.Actor(ctx).Name, At: tx.Now()}
 		if err := tx.RejectVersion(ctx, application, name, *v.Rejection); err != nil {
+			return err
+		}
+		if err := tx.Wake(ctx, application); err != nil {
 			return err
 		}
 		return auth.Audit(ctx, tx, auth.Act{Action: "version.reject", Application: application, Subject: name, Reason: request.Reason})

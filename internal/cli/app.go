@@ -20,6 +20,7 @@ func newAppCommand(con *console) *cobra.Command {
 		showCommand(con, "Show an application's configuration, and where it belongs", (*client.Client).Application),
 		deleteCommand(con, fleet.KindApplication, "delete NAME", "Forget an application and its versions; it keeps running"),
 	)
+	cmd.AddCommand(installationCommands(con)...)
 	cmd.Aliases = []string{"application"}
 	return cmd
 }

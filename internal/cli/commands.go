@@ -25,6 +25,8 @@ func fleetCommands(con *console) []*cobra.Command {
 		newChannelCommand(con),
 		newAppCommand(con),
 		newVersionCommand(con),
+		newReleaseCommand(con),
+		newRolloutCommand(con),
 		newTokenCommand(con),
 		newAuditCommand(con),
 	}

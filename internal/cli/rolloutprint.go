@@ -61,7 +61,7 @@ func (c *console) rolloutLines(s fleet.RolloutStatus, room int) []string {
 
 	shown := slices.Clone(s.Targets)
 	if len(shown) > room {
-		slices.SortStableFunc(shown, func(a, b fleet.Target) int { return cmp.Compare(urgency(b.State), urgency(a.State)) })
+		slices.SortStableFunc(shown, func(a, b fleet.Target) int { return cmp.Compare(interestOf(b.State), interestOf(a.State)) })
 		shown = shown[:room]
 	}
 	width := 0
@@ -86,7 +86,7 @@ func (c *console) rolloutLines(s fleet.RolloutStatus, room int) []string {
 	return lines
 }
 
-func urgency(state fleet.TargetState) int {
+func interestOf(state fleet.TargetState) int {
 	return slices.Index([]fleet.TargetState{
 		fleet.TargetSkipped, fleet.TargetOffline, fleet.TargetApplying, fleet.TargetRollingBack, fleet.TargetRefused, fleet.TargetFailed,
 	}, state)

@@ -15,6 +15,7 @@ func newVersionCreateCommand(con *console) *cobra.Command {
 	var (
 		request fleet.VersionRequest
 		from    string
+		how     rolloutFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "create APP",
@@ -37,16 +38,31 @@ The same name and content again is no new version. The same name with other cont
 					return err
 				}
 			}
+			request.Skip = how.skip()
 			result, err := server.CreateVersion(cmd.Context(), args[0], request)
 			if err != nil {
 				return err
 			}
-			if !result.Created {
-				return con.report(result, "%s %s already has these files and this configuration; no new version", result.Application, result.Name)
+			switch {
+			case con.json() && how.wait:
+				err = con.printJSONLine(struct {
+					Kind    string        `json:"kind"`
+					Version fleet.Version `json:"version"`
+					Created bool          `json:"created"`
+				}{"version", result.Version, result.Created})
+			case con.json():
+			case result.Created:
+				con.printf("%s %s created\n", result.Application, result.Name)
+			default:
+				con.printf("%s %s already has these files and this configuration; no new version\n", result.Application, result.Name)
 			}
-			return con.report(result, "%s %s created", result.Application, result.Name)
+			if err != nil {
+				return err
+			}
+			return how.await(cmd.Context(), con, server, result, result.Rollouts...)
 		}),
 	}
+	how.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&request.Name, "name", "", "the version's `name` (default: its tag, commit, chart version or digest)")
 	flags.StringVar(&from, "from", "", "upload the file, folder, kustomization or chart at this `path`")

@@ -171,7 +171,7 @@ type VersionResult struct {
 // A VersionStatus is a version and where it is.
 type VersionStatus struct {
 	Version
-	// Channels are those whose latest release it is, and Environments those in which it runs.
+	// Channels are those whose current release it is, and Environments those in which it runs.
 	Channels     []string `json:"channels,omitempty"`
 	Environments []string `json:"environments,omitempty"`
 }

@@ -16,6 +16,7 @@ import (
 	"fairway.dev/fairway/internal/auth"
 	"fairway.dev/fairway/internal/catalog"
 	"fairway.dev/fairway/internal/clusters"
+	"fairway.dev/fairway/internal/controller"
 	"fairway.dev/fairway/internal/render"
 	"fairway.dev/fairway/internal/store"
 )
@@ -40,12 +41,13 @@ func AdminTokenPath(dir string) string { return filepath.Join(dir, "admin-token"
 
 type server struct {
 	Options
-	store    *store.Store
-	auth     *auth.Service
-	clusters *clusters.Pool
-	renderer *render.Pool
-	catalog  *catalog.Catalog
-	metrics  *prometheus.Registry
+	store      *store.Store
+	auth       *auth.Service
+	clusters   *clusters.Pool
+	renderer   *render.Pool
+	controller *controller.Controller
+	catalog    *catalog.Catalog
+	metrics    *prometheus.Registry
 }
 
 // Run serves until ctx ends, and then stops gracefully. It calls ready with its URL once it takes requests.
@@ -116,10 +118,12 @@ func (s *server) open(ctx context.Context) (err error) {
 	} else if created {
 		s.Logger.Info("wrote the admin token", "file", path)
 	}
+	s.controller = controller.New(s.store, s.clusters, s.renderer, s.Logger)
 	s.catalog, err = catalog.Open(ctx, catalog.Options{
 		Store:             s.store,
 		Clusters:          s.clusters,
 		Renderer:          s.renderer,
+		Controller:        s.controller,
 		Logger:            s.Logger,
 		AllowLocalSources: s.AllowLocalSources,
 	})

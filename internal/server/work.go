@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/riverqueue/river"
 
@@ -14,24 +15,29 @@ import (
 // startWork starts the jobs and loops. Their context acts as the system, and ends with
 // apply.ErrAbandoned when stop is called, so that another replica can carry a run on.
 func (s *server) startWork(ctx context.Context) (stop func(), err error) {
-	config := &river.Config{Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{}}
+	config := &river.Config{
+		Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{},
+		// A rollout's next step waits for this, once for each step when they go one at a time.
+		FetchCooldown: 10 * time.Millisecond,
+		// A job only points at work, whose history is kept elsewhere.
+		CompletedJobRetentionPeriod: time.Minute,
+	}
 	poller := controller.NewPoller(s.store, s.catalog, s.Logger)
 	poller.Register(config)
-	loops := []func(context.Context){poller.Run}
+	s.controller.Register(config)
+	loops := []func(context.Context){poller.Run, s.controller.Run}
 
 	ctx, abandon := context.WithCancelCause(auth.AsSystem(context.WithoutCancel(ctx)))
 	var running sync.WaitGroup
-	if len(config.Queues) > 0 {
-		jobs, err := s.store.JobClient(config)
-		if err == nil {
-			err = jobs.Start(ctx)
-		}
-		if err != nil {
-			abandon(nil)
-			return nil, err
-		}
-		running.Go(func() { <-jobs.Stopped() })
+	jobs, err := s.store.JobClient(config)
+	if err == nil {
+		err = jobs.Start(ctx)
 	}
+	if err != nil {
+		abandon(nil)
+		return nil, err
+	}
+	running.Go(func() { <-jobs.Stopped() })
 	for _, loop := range loops {
 		running.Go(func() { loop(ctx) })
 	}
