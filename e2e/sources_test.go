@@ -14,6 +14,7 @@ import (
 
 	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/testbed"
+	"fairway.dev/fairway/internal/testbed/postgres"
 	"fairway.dev/fairway/internal/testbed/upstream"
 )
 
@@ -198,4 +199,42 @@ func TestSourcesThatHangHoldUpNoOther(t *testing.T) {
 		t.Errorf("%d requests were made and %d still hang, want %d of each", got, waiting.Load(), slow)
 	}
 	s.stop(t)
+}
+
+func TestAnotherReplicaTakesOverACheck(t *testing.T) {
+	t.Parallel()
+	repo := upstream.NewRepository(t)
+	names := []string{repo.Commit("First", bannerFiles("first"))[:7]}
+	_, git := repo.OverHTTP(upstream.Options{})
+	var hung atomic.Bool
+	front := upstream.Serve(t, upstream.Options{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if hung.CompareAndSwap(false, true) {
+			<-r.Context().Done()
+			return
+		}
+		git.Config.Handler.ServeHTTP(w, r)
+	}))
+	first := startServer(t, "--database-url", postgres.Database(t))
+	first.configure(t, shopDocument("source: {git: {url: '"+front.URL+"/team/repo.git'}}", "interval: 1s"))
+	testbed.Eventually(t, "the check to hang", hung.Load)
+	second, third := first.replica(t), first.replica(t)
+	first.Kill()
+	second.wantVersions(t, names...)
+
+	// The pollers race with a request for the same commit.
+	for i := range 3 {
+		names = append(names, repo.Commit("Next", bannerFiles(fmt.Sprint("next-", i)))[:7])
+		if _, err := second.client(t).CheckSource(t.Context(), "shop"); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := third.client(t).CreateVersion(t.Context(), "shop", fleet.VersionRequest{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	third.awaitFreshCheck(t)
+	third.wantVersions(t, names...)
+	third.run(t, "version", "reject", "shop", names[0], "--reason", "old").Exits(t, 0)
+	third.run(t, "app", "delete", "shop", "--yes").Exits(t, 0)
+	third.configure(t, shopDocument())
+	second.wantVersions(t)
 }
