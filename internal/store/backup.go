@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"fairway.dev/fairway/internal/fleet"
 )
@@ -23,9 +24,9 @@ const backupName = "fairway-backup.db"
 // Backup writes one consistent copy of everything but the jobs and the key. Writers carry on meanwhile.
 // Nothing reaches w until the copy is complete.
 func (s *Store) Backup(ctx context.Context, w io.Writer) error {
-	dir, err := os.MkdirTemp(s.dir, "backup-")
+	dir, err := scratch(s.dir)
 	if err != nil {
-		return fleet.Errorf(fleet.ErrUnavailable, "a backup needs scratch space in the data folder: %v", err)
+		return err
 	}
 	defer os.RemoveAll(dir)
 	if err := s.copyInto(ctx, dir); err != nil {
@@ -71,12 +72,7 @@ func (s *Store) copyInto(ctx context.Context, dir string) (err error) {
 // Restore replaces all that a database holds with a backup, or changes nothing. It runs then in the same
 // transaction. The key file must hold the key of the backup, and no server may be running.
 func Restore(ctx context.Context, o Options, archive io.Reader, then func(*Tx) error) error {
-	target, err := connect(ctx, o)
-	if err != nil {
-		return err
-	}
-	defer target.Close()
-	dir, err := os.MkdirTemp(o.Dir, "restore-")
+	dir, err := scratch(o.Dir)
 	if err != nil {
 		return err
 	}
@@ -90,20 +86,55 @@ func Restore(ctx context.Context, o Options, archive io.Reader, then func(*Tx) e
 	}
 	defer backup.Close()
 
+	err = backup.restoreInto(ctx, o, then)
+	if errors.Is(err, errDamaged) && o.DatabaseURL == "" {
+		if err = setAside(o.Dir); err == nil {
+			err = backup.restoreInto(ctx, o, then)
+		}
+	}
+	return err
+}
+
+func (s *Store) restoreInto(ctx context.Context, o Options, then func(*Tx) error) error {
+	target, err := connect(ctx, o)
+	if err != nil {
+		return err
+	}
+	defer target.Close()
 	// What the target was sealed under does not matter, since none of it stays.
-	target.keys = backup.keys
+	target.keys = s.keys
+	if err := target.excludeServers(ctx); err != nil {
+		return explain(err)
+	}
 	if err := target.prepareSchema(ctx); err != nil {
 		return explain(err)
 	}
 	return target.write(ctx, func(to *Tx) error {
-		if err := target.excludeServers(ctx, to); err != nil {
-			return err
-		}
-		if err := backup.read(ctx, func(from *Tx) error { return to.replaceWith(ctx, from) }); err != nil {
+		if err := s.read(ctx, func(from *Tx) error { return to.replaceWith(ctx, from) }); err != nil {
 			return err
 		}
 		return then(to)
 	})
+}
+
+// scratch makes a folder in the data folder, which is private and has room for a database.
+// It first clears away any that a killed process left.
+func scratch(dataDir string) (string, error) {
+	const prefix = "scratch-"
+	entries, _ := os.ReadDir(dataDir) // whatever is wrong with it shows below
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), prefix) && time.Since(info.ModTime()) > 12*time.Hour {
+			_ = os.RemoveAll(filepath.Join(dataDir, entry.Name())) // the next one tries again
+		}
+	}
+	dir, err := "", os.MkdirAll(dataDir, 0o700)
+	if err == nil {
+		dir, err = os.MkdirTemp(dataDir, prefix)
+	}
+	if err != nil {
+		return "", fleet.Errorf(fleet.ErrUnavailable, "this needs room for a copy of the database in the data folder: %v", err)
+	}
+	return dir, nil
 }
 
 func unpack(archive io.Reader, path string) error {

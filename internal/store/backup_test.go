@@ -176,6 +176,23 @@ func TestARefusedRestoreChangesNothing(t *testing.T) {
 	})
 }
 
+func TestARestoreSetsADamagedDatabaseAside(t *testing.T) {
+	t.Parallel()
+	o := newSQLite(t)
+	s := open(t, o)
+	fill(t, s)
+	backup := backUp(t, s)
+	must(t, s.Close())
+	must(t, os.WriteFile(filepath.Join(o.Dir, sqliteFile), bytes.Repeat([]byte("rot"), 4096), 0o600))
+	_, err := Open(t.Context(), o)
+	wantRefusal(t, err, fleet.ErrUnavailable, "fairway restore")
+
+	must(t, restore(t, o, backup))
+	wantFilled(t, open(t, o))
+	_, err = os.Stat(filepath.Join(o.Dir, "damaged-"+sqliteFile))
+	must(t, err)
+}
+
 func TestABackupFromBeforeARotationRestoresUnderTheNewKey(t *testing.T) {
 	onBoth(t, func(t *testing.T, o Options) {
 		s := open(t, o)

@@ -16,6 +16,7 @@ import (
 
 var (
 	errTimeout  = fleet.Errorf(fleet.ErrUnavailable, "the database did not answer within %s", fleet.Duration(txTimeout))
+	errDamaged  = fleet.Errorf(fleet.ErrUnavailable, "the database file is damaged; stop the server, and run `fairway restore` with a backup")
 	errDiskFull = fleet.Errorf(fleet.ErrUnavailable, "the database's disk is full, and nothing was changed; free some space and try again")
 )
 
@@ -28,6 +29,8 @@ func explain(err error) error {
 		switch e.Code() & 0xff {
 		case sqlite3.SQLITE_FULL:
 			return errDiskFull
+		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+			return errDamaged
 		case sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY:
 			return fleet.Errorf(fleet.ErrUnavailable, "the database cannot be written: %v; check the data folder's disk and permissions", e)
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
@@ -27,6 +28,9 @@ type postgresDialect struct {
 	log    *slog.Logger
 	// riverListeners only lends River its connection for LISTEN.
 	riverListeners *pgxpool.Pool
+
+	// alone holds the lock that keeps servers out.
+	alone *pgx.Conn
 
 	stopListening context.CancelFunc
 	listening     sync.WaitGroup
@@ -125,21 +129,22 @@ func relay(ctx context.Context, conn *pgx.Conn, changed func()) error {
 	}
 }
 
-func (*postgresDialect) excludeServers(ctx context.Context, tx *Tx) error {
-	var alone bool
-	if err := tx.row(ctx, "SELECT pg_try_advisory_xact_lock("+serverLock+")").Scan(&alone); err != nil {
-		return err
-	}
-	if !alone {
+func (d *postgresDialect) excludeServers(ctx context.Context) (err error) {
+	// The wait is for a server that has just ended, and whose connection PostgreSQL has yet to miss.
+	d.alone, err = d.session(ctx, "SET lock_timeout = '2s'", "SELECT pg_advisory_lock("+serverLock+")")
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "55P03" {
 		return fleet.Errorf(fleet.ErrConflict, "a server is running on this database; stop every replica first")
 	}
-	return nil
+	return err
 }
 
 func (d *postgresDialect) close() error {
 	d.stopListening()
 	d.listening.Wait()
 	d.riverListeners.Close()
+	if d.alone != nil {
+		return d.alone.Close(context.Background())
+	}
 	return nil
 }
 

@@ -15,18 +15,15 @@ import (
 // The older keys stay in the file, since backups need them. It returns the new key's ID.
 func (s *Store) RotateKey(ctx context.Context) (string, error) {
 	path := s.keys.path
-	// The file changes first: if the second half is cut short, the next start finishes it.
-	err := s.write(ctx, func(tx *Tx) error {
-		if err := s.excludeServers(ctx, tx); err != nil {
-			return err
-		}
-		older, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		return atomicfile.Write(path, bytes.NewReader(append(newKey(), older...)))
-	})
+	if err := s.excludeServers(ctx); err != nil {
+		return "", explain(err)
+	}
+	older, err := os.ReadFile(path)
 	if err != nil {
+		return "", err
+	}
+	// The file changes first: if the second half is cut short, the next start finishes it.
+	if err := atomicfile.Write(path, bytes.NewReader(append(newKey(), older...))); err != nil {
 		return "", err
 	}
 	if err := s.adoptKeys(ctx, path); err != nil {

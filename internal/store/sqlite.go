@@ -47,6 +47,17 @@ func openSQLite(dir string) (*backend, error) {
 	return &backend{writer, reader, riversqlite.New(writer), &sqliteDialect{dir, flock.New(filepath.Join(dir, "server.lock"))}}, nil
 }
 
+// setAside renames a damaged database, in case something can still be saved from it.
+func setAside(dir string) error {
+	for _, suffix := range []string{"-shm", "-wal", ""} {
+		err := os.Rename(filepath.Join(dir, sqliteFile+suffix), filepath.Join(dir, "damaged-"+sqliteFile+suffix))
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
 func (d *sqliteDialect) lockSchema(ctx context.Context) (func(), error) {
 	lock := flock.New(filepath.Join(d.dir, "schema.lock"))
 	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
@@ -59,7 +70,7 @@ func (d *sqliteDialect) serve(context.Context, func()) error {
 	return d.claim("stop it, or give replicas a PostgreSQL database with --database-url")
 }
 
-func (d *sqliteDialect) excludeServers(context.Context, *Tx) error { return d.claim("stop it first") }
+func (d *sqliteDialect) excludeServers(context.Context) error { return d.claim("stop it first") }
 
 func (d *sqliteDialect) claim(advice string) error {
 	locked, err := d.inUse.TryLock()

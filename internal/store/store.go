@@ -81,8 +81,8 @@ type dialect interface {
 	lockSchema(ctx context.Context) (unlock func(), err error)
 	// serve marks the database as in use, and reports the commits of other replicas, until close.
 	serve(ctx context.Context, changed func()) error
-	// excludeServers fails if a server is using the database, and keeps one from starting while tx lasts.
-	excludeServers(ctx context.Context, tx *Tx) error
+	// excludeServers fails if a server is using the database, and keeps one from starting until close.
+	excludeServers(ctx context.Context) error
 	phrases() phrases
 	close() error
 }
