@@ -50,7 +50,7 @@ func leastRole(method, path string) fleet.Role {
 	switch {
 	case noun == "tokens", noun == "backup":
 		return fleet.Admin
-	case method == http.MethodGet, path == api.Prefix+"/config/diff":
+	case method == http.MethodGet, strings.HasSuffix(path, "/diff"), strings.HasSuffix(path, "/preview"):
 		return fleet.Viewer
 	case strings.HasSuffix(path, "/approve"):
 		return fleet.Approver
