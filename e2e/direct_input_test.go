@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"fairway.dev/fairway/internal/testbed"
@@ -44,7 +45,7 @@ func TestDirectUnreachableServerIsNamed(t *testing.T) {
 	t.Parallel()
 	s := newDirectShop(t, 0)
 	s.Cut(t)
-	s.apply(t, "v1").Exits(t, 3).Says(t, s.Name, s.Config.Host, "nothing was changed")
+	s.apply(t, "v1").Exits(t, 3).Says(t, s.Name, strings.TrimPrefix(s.Config.Host, "https://"), "nothing was changed")
 }
 
 func TestDirectStandardInputServesEveryContext(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 func TestDirectSetFromInstallToDestroy(t *testing.T) {
 	t.Parallel()
 	s := newDirectShop(t, 0)
-	s.wantAt(t, "v1", s.apply(t, "v1").Exits(t, 0).Says(t, "Deployment "+s.ns+"/web: created", "ready at revision 1"))
+	s.wantAt(t, "v1", s.apply(t, "v1").Exits(t, 0).Says(t, "Deployment "+s.ns+"/web: created", "/web: ready", "ready at revision 1"))
 	s.wantAt(t, "v2", s.apply(t, "v2").Exits(t, 0).Says(t, "only-v1: deleted", "ready at revision 2"))
 
 	failed := s.apply(t, "missing", "--failure-grace=1s").Exits(t, 4).Says(t, "shop:missing", "revision 2 is running")
@@ -32,7 +32,7 @@ func TestDirectSetFromInstallToDestroy(t *testing.T) {
 	s.wantAt(t, "v1", s.run(t, "rollback").Exits(t, 0).Says(t, "revision 3"))
 	s.run(t, "destroy", "--yes").Exits(t, 0)
 	s.wantGone(t)
-	s.run(t, "status").Exits(t, 3).Says(t, s.ns+"/shop")
+	s.run(t, "status").Exits(t, 3).Says(t, `no set "shop"`)
 }
 
 func TestDirectPreviewsWriteNothingAndShowNoSecret(t *testing.T) {
@@ -93,8 +93,9 @@ func TestDirectFlagsLeaveOutAStage(t *testing.T) {
 
 	orphaned := s.run(t, "destroy", "--orphan", "--yes").Exits(t, 0)
 	s.wantAt(t, "v3", orphaned)
-	s.apply(t, "v4").Exits(t, 3).Says(t, "--adopt")
-	s.apply(t, "v3", "--adopt=unowned").Exits(t, 0).Says(t, "adopted")
+	renamed := []string{"apply", "store", "-n", s.ns, "-f", shopFiles(t, "v3")}
+	s.Fairway(t, renamed...).Exits(t, 3).Says(t, "--adopt")
+	s.Fairway(t, append(renamed, "--adopt=unowned")...).Exits(t, 0).Says(t, "adopted")
 }
 
 func TestDirectJSONIsOneEventALineAndEndsWithTheResult(t *testing.T) {

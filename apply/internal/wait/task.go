@@ -57,6 +57,9 @@ func (w *Waiter) await(ctx context.Context, o Object, done func(sighting) bool) 
 	w.grace.enter(t, startsSomething(o.Live))
 	err := t.follow(ctx, done)
 	w.grace.leave(t, err == nil)
+	if err == nil && settled(t.seen.status) {
+		w.report(Update{ID: t.id, Status: t.seen.status})
+	}
 	return t.seen.status, err
 }
 
