@@ -19,7 +19,7 @@ func (p *Planner) judge(r *run) {
 
 // fail stops a rollout and, unless its strategy says halt, takes each target back to what it ran before. No gate holds that up.
 func (p *Planner) fail(r *run) {
-	p.dropReads(r)
+	p.drop(r, fleet.StepCheck, fleet.StepVerify, fleet.StepMeasure)
 	halt := r.Strategy.OnFailure == fleet.Halt
 	if !halt {
 		p.recall(r)

@@ -132,7 +132,7 @@ func (p *Planner) applied(r *run, t *target, step *fleet.Step, o fleet.Outcome) 
 		p.move(r, t, fleet.TargetFailed, o.Message)
 		p.giveUp(r, t)
 		if state := p.edit(t.Environment); t.Remains && state.Running.Cluster == "" {
-			state.Running.Place = t.Place // so that an uninstall finds it
+			state.Running.Place, state.Running.Channel = t.Place, r.Channel // so that an uninstall finds it
 		}
 	}
 	p.conclude(r, t)

@@ -164,7 +164,7 @@ func noticeOf(r *run) fleet.NotifierEvent {
 
 // end gives a rollout its verdict. Writes that are under way still run to their own.
 func (p *Planner) end(r *run, state fleet.RolloutState, reason string) {
-	p.dropReads(r)
+	p.drop(r, fleet.StepCheck, fleet.StepVerify, fleet.StepMeasure)
 	for _, t := range r.targets {
 		if state != fleet.Succeeded && state != fleet.Superseded && !r.wholeChannel() && t.State != fleet.TargetSkipped && !t.Remains {
 			p.giveUp(r, t)

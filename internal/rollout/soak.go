@@ -42,7 +42,6 @@ func (p *Planner) soak(r *run, proven []*target) (_ fleet.Standing, done bool) {
 	case len(r.Strategy.Checks) > 0 && wave.MeasuredAt.Before(wave.SoakUntil):
 		s.Reason = fmt.Sprintf("asking the checks about wave %s", wave.Name)
 	default:
-		p.dropReads(r)
 		return fleet.Standing{}, true
 	}
 	return s, false

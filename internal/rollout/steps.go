@@ -108,10 +108,10 @@ func (p *Planner) dropCheck(r *run, t *target) {
 	}
 }
 
-// dropReads forgets the steps of a rollout that write nothing.
-func (p *Planner) dropReads(r *run) {
+// drop forgets a rollout's steps of some kinds, none of which may write.
+func (p *Planner) drop(r *run, kinds ...fleet.StepKind) {
 	for _, step := range p.stepsOf(r) {
-		if !step.Action.Writes() {
+		if slices.Contains(kinds, step.Action) {
 			p.forget(step)
 			p.unsettled = true
 		}

@@ -19,6 +19,7 @@ func (p *Planner) roll(r *run) {
 			return
 		}
 		r.Waves[r.Wave].DoneAt = p.now
+		p.drop(r, fleet.StepVerify, fleet.StepMeasure)
 		if r.Wave == len(r.Waves)-1 {
 			p.finish(r)
 			return
