@@ -49,6 +49,7 @@ func New(ctx context.Context, o Options) *API {
 
 	a.configRoutes()
 	a.rolloutRoutes()
+	a.runningRoutes()
 	a.accessRoutes()
 	a.versionRoutes()
 	return a

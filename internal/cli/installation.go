@@ -17,6 +17,7 @@ import (
 func installationCommands(con *console) []*cobra.Command {
 	return []*cobra.Command{
 		newDeployCommand(con), newAppStatusCommand(con), newAppDiffCommand(con),
+		newInspectCommand(con),
 		newInstallationCommand(con, fleet.InstallationPin, "Hold environments at a version; drift is still repaired"),
 		newInstallationCommand(con, fleet.InstallationUnpin, "Have environments follow their channel again"),
 		newInstallationCommand(con, fleet.InstallationSuspend, "Stop all writes to an application in environments"),
@@ -88,9 +89,9 @@ func newAppStatusCommand(con *console) *cobra.Command {
 func (c *console) printInstallations(statuses []fleet.InstallationStatus) error {
 	header := []string{"APPLICATION", "ENVIRONMENT", "CHANNEL", "VERSION", "HEALTH", "STATE", "SINCE", "MESSAGE"}
 	return printList(c, statuses, header, func(s fleet.InstallationStatus) []string {
-		notes := []string{s.Message}
-		if s.Live.Unhealthy() {
-			notes = append(notes, s.Live.Message)
+		notes := []string{s.Message, s.Live.Message}
+		if s.Live.Drift != nil {
+			notes = append(notes, s.Live.Drift.String())
 		}
 		if s.Unverified {
 			notes = append(notes, "unverified")

@@ -68,17 +68,6 @@ type Hold struct {
 	Ahead time.Time `json:"ahead,omitzero"`
 }
 
-// Live is how an installation is doing now, whatever its last rollout said.
-type Live struct {
-	// Health is a state of package health. It is absent until it has been observed.
-	Health  string    `json:"health,omitempty"`
-	Message string    `json:"message,omitempty"`
-	Since   time.Time `json:"since,omitzero"`
-}
-
-// Unhealthy reports whether it has been observed, and was not working.
-func (l Live) Unhealthy() bool { return l.Health != "" && l.Health != "Ready" && l.Health != "Held" }
-
 // InstallationStatus says which version runs in an environment, and why not another.
 type InstallationStatus struct {
 	Application string `json:"application"`

@@ -1,0 +1,84 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/controller"
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/store"
+)
+
+// inspectTimeout bounds the reading of one installation from its cluster.
+const inspectTimeout = 20 * time.Second
+
+// A running is an installation, and the way to its set if it has one.
+type running struct {
+	status fleet.InstallationStatus
+	state  fleet.InstallationState
+	controller.Installed
+}
+
+func (r running) deployed() bool { return r.state.Running.Cluster != "" }
+
+// runningIn returns an application's installations within a scope, in the order of their environments.
+func (c *Catalog) runningIn(ctx context.Context, tx *store.Tx, application string, scope fleet.Scope) ([]running, error) {
+	planner, err := plannerFor(ctx, tx, application, "", "")
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := choose(ctx, tx, planner, application, scope)
+	if err != nil {
+		return nil, err
+	}
+	config, err := tx.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found := make([]running, len(chosen))
+	for i, status := range chosen {
+		r := &found[i]
+		r.status = status
+		if r.state, err = tx.Installation(ctx, application, status.Environment); err == nil && r.deployed() {
+			r.Installed, err = c.controller.Installed(config, r.state)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// Installation returns one installation with its objects, their health and drift, and its history, read from
+// its cluster now. A cluster that cannot be read is no error: the detail says so.
+func (c *Catalog) Installation(ctx context.Context, application, environment string) (detail fleet.InstallationDetail, err error) {
+	if err := auth.Require(ctx, fleet.Viewer, application); err != nil {
+		return detail, err
+	}
+	found, err := store.Get(ctx, c.store, func(tx *store.Tx) ([]running, error) {
+		found, err := c.runningIn(ctx, tx, application, fleet.Scope{Environments: []string{environment}})
+		if err != nil {
+			return nil, err
+		}
+		_, app, err := applicationIn(ctx, tx, application)
+		if err == nil {
+			detail.DriftPolicy = cmp.Or(app.Spec.Drift, fleet.DriftRepair)
+		}
+		return found, err
+	})
+	if err != nil {
+		return detail, err
+	}
+	detail.InstallationStatus, detail.Objects, detail.History = found[0].status, []fleet.ObjectStatus{}, []fleet.Attempt{}
+	if found[0].deployed() {
+		ctx, cancel := context.WithTimeoutCause(ctx, inspectTimeout, errors.New("the cluster has not answered in time"))
+		defer cancel()
+		if err := found[0].Describe(ctx, &detail); err != nil {
+			detail.Unavailable = err.Error()
+		}
+	}
+	return detail, nil
+}

@@ -1,0 +1,23 @@
+package client
+
+import (
+	"context"
+	"net/http"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// Installation returns one installation, with what its cluster says of it now.
+func (c *Client) Installation(ctx context.Context, app, env string) (fleet.InstallationDetail, error) {
+	return call[fleet.InstallationDetail](ctx, c, http.MethodGet, pathOf("applications", app, "installations", env), nil)
+}
+
+// Logs gives receive the lines of an application's pods.
+func (c *Client) Logs(ctx context.Context, app string, req fleet.LogRequest, receive func(fleet.LogLine) error) error {
+	return stream(ctx, c, http.MethodPost, pathOf("applications", app, "logs"), req, receive)
+}
+
+// Restart replaces an application's pods, one environment after another, and gives receive its progress.
+func (c *Client) Restart(ctx context.Context, app string, req fleet.RestartRequest, receive func(fleet.RestartEvent) error) error {
+	return stream(ctx, c, http.MethodPost, pathOf("applications", app, "restart"), req, receive)
+}
