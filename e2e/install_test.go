@@ -64,7 +64,7 @@ func TestAReleasedArchiveInstallsTheServerFromOutsideTheCheckout(t *testing.T) {
 	}
 	runIn(t, unpacked, env, "./fairway", "apply", "fairway", "--chart", "deploy", "-n", ns)
 	deployment := c.Get(t, "Deployment", ns, "fairway")
-	if image := testbed.Field(deployment, "spec.template.spec.containers[0].image"); image != "fairway:v1.2.3" {
+	if image := testbed.Field(deployment, ".spec.template.spec.containers[0].image"); image != "fairway:v1.2.3" {
 		t.Errorf("got the image %q", image)
 	}
 	if runtime.GOOS == "linux" {
@@ -143,7 +143,7 @@ func TestTheChartsPodIsAServerThatOneCanSignInTo(t *testing.T) {
 
 	c.Apply(t, ns, "{apiVersion: v1, kind: Secret, metadata: {name: database}, stringData: {url: unused, key: unused}}")
 	install("--set", "replicas=2,database.secretName=database,tls.enabled=false").Exits(t, 0)
-	if ready := testbed.Field(c.Get(t, "Deployment", ns, "fairway"), "status.readyReplicas"); ready != "2" {
+	if ready := testbed.Field(c.Get(t, "Deployment", ns, "fairway"), ".status.readyReplicas"); ready != "2" {
 		t.Errorf("%s replicas are ready", ready)
 	}
 }

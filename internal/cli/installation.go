@@ -79,7 +79,10 @@ func newAppStatusCommand(con *console) *cobra.Command {
 					return fleet.Errorf(fleet.ErrNotFound, "%s is not in %s", cmp.Or(optional(args), "any application"), describeScope(scope))
 				}
 			}
-			return con.printInstallations(statuses)
+			if err := con.printInstallations(statuses); err != nil {
+				return err
+			}
+			return con.warnOfSources(cmd.Context(), server, optional(args))
 		}),
 	}
 	scopeFlags(cmd, &scope)

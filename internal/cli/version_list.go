@@ -25,7 +25,7 @@ func newVersionListCommand(con *console) *cobra.Command {
 			if err := printList(con, versions, header, versionRow); err != nil {
 				return err
 			}
-			return con.warnOfSource(cmd.Context(), server, args[0])
+			return con.warnOfSources(cmd.Context(), server, args[0])
 		}),
 	}
 }
@@ -43,11 +43,13 @@ func versionRow(v fleet.VersionStatus) []string {
 	return []string{v.Name, ago(v.CreatedAt), v.CreatedBy, strings.Join(v.Channels, ","), runsIn, from, rejected}
 }
 
-// warnOfSource says so if an application's source is failing, since nothing new will then come from it.
-func (c *console) warnOfSource(ctx context.Context, server *client.Client, application string) error {
-	status, err := server.SourceStatus(ctx, application)
-	if status.Error != "" {
-		c.notef("warning: %s: the last check of its source failed: %s", application, oneLine(status.Error))
+// warnOfSources says so if the source of an application, or without one of any, is failing.
+func (c *console) warnOfSources(ctx context.Context, server *client.Client, application string) error {
+	apps, err := server.Applications(ctx)
+	for _, app := range apps {
+		if app.SourceStatus.Error != "" && (application == "" || application == app.Name) {
+			c.notef("warning: %s: its last check made no version: %s", app.Name, oneLine(app.SourceStatus.Error))
+		}
 	}
 	return err
 }
