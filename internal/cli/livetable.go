@@ -27,6 +27,8 @@ type liveTable struct {
 	stages []apply.Event // each cluster's latest
 	rows   []*liveRow
 	byKey  map[liveKey]*liveRow
+
+	lastKept string
 }
 
 type liveKey struct {
@@ -76,17 +78,21 @@ func (t *liveTable) row(e apply.Event) *liveRow {
 	key := liveKey{e.Cluster, e.Object}
 	if t.byKey[key] == nil {
 		t.byKey[key] = &liveRow{liveKey: key}
-		t.rows = append(t.rows, t.byKey[key])
+		i, _ := slices.BinarySearchFunc(t.rows, key, (*liveRow).compare)
+		t.rows = slices.Insert(t.rows, i, t.byKey[key])
 	}
 	return t.byKey[key]
 }
 
 func (t *liveTable) keep(tone tone, e apply.Event) {
-	lines := []string{t.screen.con.paint(tone, eventLine(e, t.several))}
-	for _, line := range e.Logs {
-		lines = append(lines, "  | "+oneLine(line))
+	for _, line := range causeLines(e, t.several) {
+		// A trouble comes again with its logs, which then belong right under it.
+		if line != t.lastKept {
+			t.screen.leave(t.screen.con.paint(tone, line))
+		}
+		t.lastKept = line
 	}
-	t.screen.leave(lines...)
+	t.screen.leave(logLines(e.Logs)...)
 }
 
 func (t *liveTable) note(text string) {
@@ -167,6 +173,11 @@ func (t *liveTable) format(rows []*liveRow, width int) []string {
 		lines = append(lines, line(r.cluster, r.object.String(), string(r.outcome), con.paint(r.tone(), r.describe())))
 	}
 	return lines
+}
+
+func (r *liveRow) compare(to liveKey) int {
+	return cmp.Or(cmp.Compare(r.cluster, to.cluster), cmp.Compare(r.object.Kind, to.object.Kind),
+		cmp.Compare(r.object.Namespace, to.object.Namespace), cmp.Compare(r.object.Name, to.object.Name))
 }
 
 func (r *liveRow) state() string {

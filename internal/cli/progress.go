@@ -45,14 +45,34 @@ func (p *eventLines) show(e apply.Event) {
 		_ = p.con.printJSONLine(e) // a reader that has gone must not stop the run
 		return
 	}
-	p.con.printf("%s\n", eventLine(e, p.several))
-	for _, line := range e.Logs {
-		p.con.printf("  | %s\n", oneLine(line))
+	for _, line := range append(causeLines(e, p.several), logLines(e.Logs)...) {
+		p.con.printf("%s\n", line)
 	}
 }
 
 func (p *eventLines) note(text string) { p.con.notef("%s", text) }
 func (p *eventLines) settle()          {}
+
+// causeLines gives each of a trouble's causes its own line. Any other event is one line.
+func causeLines(e apply.Event, several bool) (lines []string) {
+	if e.Kind != apply.EventTrouble {
+		return []string{eventLine(e, several)}
+	}
+	for cause := range strings.SplitSeq(e.Message, "\n") {
+		e.Message = cause
+		lines = append(lines, eventLine(e, several))
+	}
+	return lines
+}
+
+// logLines sets a pod's last words off from ours.
+func logLines(logs []string) []string {
+	lines := make([]string, len(logs))
+	for i, line := range logs {
+		lines[i] = "  | " + oneLine(line)
+	}
+	return lines
+}
 
 func eventLine(e apply.Event, several bool) string {
 	var parts []string

@@ -64,7 +64,11 @@ func (s *screen) draw(lines []string) {
 
 // leave replaces the lines with ones that stay.
 func (s *screen) leave(lines ...string) {
-	s.draw(nil)
+	if s.drawn > 0 {
+		// Erasing from the top of the screen would make tmux copy it to its history.
+		s.con.printf("\r%s%s", ansi.CursorUp(s.drawn), ansi.DeleteLine(s.drawn+1))
+		s.drawn = 0
+	}
 	for _, line := range lines {
 		s.con.printf("%s\n", line)
 	}

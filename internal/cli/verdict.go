@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"fairway.dev/fairway/apply"
@@ -54,25 +55,21 @@ func describeFailure(r apply.Result) string {
 	for cause := range strings.Lines(r.Cause) {
 		fmt.Fprintf(&b, "%s: %s\n", r.Cluster, oneLine(strings.TrimSpace(cause)))
 	}
-	for _, line := range r.Logs {
-		fmt.Fprintf(&b, "  | %s\n", oneLine(line))
+	for _, line := range logLines(r.Logs) {
+		fmt.Fprintln(&b, line)
 	}
 	fmt.Fprintf(&b, "%s: ", r.Cluster)
 	running := fmt.Sprintf("revision %d is running", r.Revision)
 	if r.Revision == 0 {
 		running = fmt.Sprintf("%s is not installed", r.Set)
 	}
+	listed := r.Remaining
 	switch r.Verdict {
 	case apply.Refused:
 		b.WriteString("Refused: nothing was changed.")
 	case apply.Undone:
-		var undone []apply.ObjectResult
-		for _, o := range r.Objects {
-			if o.Outcome == apply.Restored || o.Outcome == apply.Deleted || o.Outcome == apply.Kept {
-				undone = append(undone, o)
-			}
-		}
-		fmt.Fprintf(&b, "Undone%s: %s.", tallyOutcomes(undone), running)
+		listed = withOutcome(r.Objects, apply.Kept)
+		fmt.Fprintf(&b, "Undone: %s%s.", running, tallyOutcomes(withOutcome(r.Objects, apply.Restored, apply.Deleted, apply.Kept)))
 	default:
 		b.WriteString("Failed, and changes remain")
 		if r.Revision > 0 {
@@ -80,10 +77,14 @@ func describeFailure(r apply.Result) string {
 		}
 		b.WriteString(".")
 	}
-	for _, o := range r.Remaining {
+	for _, o := range listed {
 		fmt.Fprintf(&b, "\n  %s: %s", o.Object, withDetail(string(o.Outcome), o.Message))
 	}
 	return b.String()
+}
+
+func withOutcome(objects []apply.ObjectResult, outcomes ...apply.Outcome) []apply.ObjectResult {
+	return slices.DeleteFunc(slices.Clone(objects), func(o apply.ObjectResult) bool { return !slices.Contains(outcomes, o.Outcome) })
 }
 
 func withDetail(what, detail string) string {
