@@ -77,15 +77,18 @@ func mayUseCredential(ctx context.Context, app, before *fleet.Application) error
 	return fleet.Errorf(fleet.ErrForbidden, "%s: spec.source: only an admin can choose the address at which credential %s is used", app.Ref(), use.credential)
 }
 
-type credentialUse struct{ credential, address string }
+type credentialUse struct {
+	credential, address string
+	plainHTTP           bool
+}
 
 func credentialUseOf(app *fleet.Application) credentialUse {
 	switch {
 	case app == nil:
 	case app.Spec.Source.Git != nil:
-		return credentialUse{app.Spec.Source.Git.Credential, app.Spec.Source.Git.URL}
+		return credentialUse{app.Spec.Source.Git.Credential, app.Spec.Source.Git.URL, false}
 	case app.Spec.Source.Helm != nil:
-		return credentialUse{app.Spec.Source.Helm.Credential, app.Spec.Source.Helm.Repository}
+		return credentialUse{app.Spec.Source.Helm.Credential, app.Spec.Source.Helm.Repository, app.Spec.Source.Helm.PlainHTTP}
 	}
 	return credentialUse{}
 }

@@ -111,6 +111,26 @@ func TestAPasswordDoesNotFollowARegistrysRedirect(t *testing.T) {
 	wantNoCredential(t, storage.Server)
 }
 
+func TestARegistryCanSendForAToken(t *testing.T) {
+	t.Parallel()
+	storage := upstream.NewRegistry(t, upstream.Options{})
+	storage.Push(t, upstream.Package(t, "shop", "1.0.0", nil))
+	tokens := upstream.Serve(t, upstream.Options{Password: "password"}, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write([]byte(`{"token": "granted"}`))
+	}))
+	front := upstream.Serve(t, upstream.Options{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer granted" {
+			w.Header().Set("WWW-Authenticate", `Bearer realm="`+tokens.URL+`",service="registry"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		storage.Config.Handler.ServeHTTP(w, r)
+	}))
+	src := helmSource("oci://"+front.Listener.Addr().String()+"/charts", "1.x")
+	wantFiles(t, fetch(t, withCredential(src, password("password")), src).Snapshot, "Chart.yaml")
+	refused(t, &Fetcher{}, src, "401")
+}
+
 func TestAChartInGitGetsItsDependencies(t *testing.T) {
 	t.Parallel()
 	repository := upstream.NewChartRepository(t, upstream.Options{Password: "password"},

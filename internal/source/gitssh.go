@@ -103,14 +103,14 @@ func (g *sshGit) Close() error {
 func (s *session) sshConfig(ctx context.Context, u *url.URL) (*ssh.ClientConfig, error) {
 	login := s.loginFor(u)
 	var signers []ssh.Signer
-	var known string
+	var known, user string
 	switch {
-	case login != nil && login.SSHKey != "":
+	case login != nil:
 		signer, err := parseKey(login.SSHKey, login.SSHPassphrase)
 		if err != nil {
 			return nil, fmt.Errorf("the credential's SSH key: %w", err)
 		}
-		signers, known = []ssh.Signer{signer}, login.KnownHosts
+		signers, known, user = []ssh.Signer{signer}, login.KnownHosts, login.Username
 	case s.userSSH:
 		signers, known = userSSH(ctx)
 	default:
@@ -121,7 +121,7 @@ func (s *session) sshConfig(ctx context.Context, u *url.URL) (*ssh.ClientConfig,
 		return nil, fmt.Errorf("the known hosts: %w", err)
 	}
 	return &ssh.ClientConfig{
-		User:              cmp.Or(u.User.Username(), "git"),
+		User:              cmp.Or(u.User.Username(), user, "git"),
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(signers...)},
 		HostKeyCallback:   hosts.HostKeyCallback(),
 		HostKeyAlgorithms: hosts.HostKeyAlgorithms(hostPort(u)),

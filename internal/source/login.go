@@ -39,6 +39,9 @@ func LoginsFor(src fleet.Source, credentials map[string]*fleet.Credential) []Log
 		address, own = src.Git.URL, src.Git.Credential
 	case src.Helm != nil:
 		address, own = src.Helm.Repository, src.Helm.Credential
+		if src.Helm.PlainHTTP {
+			address = strings.Replace(address, ociScheme, "http://", 1)
+		}
 	}
 	var logins []Login
 	if c := credentials[own]; c != nil && (c.Spec.Host == "" || namesHostOf(c.Spec.Host, address)) {
@@ -48,13 +51,10 @@ func LoginsFor(src fleet.Source, credentials map[string]*fleet.Credential) []Log
 	}
 	for _, c := range fleet.Sorted(credentials) {
 		switch host := c.Spec.Host; {
-		case host == "":
 		case strings.Contains(host, "://"):
 			logins = append(logins, loginAt(host, c.Spec))
-		case c.Spec.SSHKey.Value != "":
-			logins = append(logins, loginAt("ssh://"+host, c.Spec))
-		default:
-			logins = append(logins, loginAt("https://"+host, c.Spec))
+		case host != "":
+			logins = append(logins, loginAt("https://"+host, c.Spec), loginAt("ssh://"+host, c.Spec))
 		}
 	}
 	return logins
@@ -90,7 +90,7 @@ func (s *session) loginFor(u *url.URL) *Login {
 	bestScore := -1
 	for i, l := range s.Logins {
 		own, err := parseAddress(l.URL)
-		if err != nil || !sameHost(own, u) {
+		if err != nil || !sameHost(own, u) || !l.suits(u) {
 			continue
 		}
 		score := 0
@@ -102,6 +102,14 @@ func (s *session) loginFor(u *url.URL) *Login {
 		}
 	}
 	return best
+}
+
+// suits reports whether a login has anything for u's protocol. A host may have one for SSH, and another for HTTP.
+func (l *Login) suits(u *url.URL) bool {
+	if u.Scheme == "ssh" {
+		return l.SSHKey != ""
+	}
+	return l.Password+l.CA+l.ClientCert != "" || l.InsecureSkipVerify
 }
 
 // sameHost reports whether a login for own may go to u: the same name and port, and never with less protection.

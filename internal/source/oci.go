@@ -69,6 +69,9 @@ func (s *session) registryCredential(repository *remote.Repository) auth.Credent
 			return auth.EmptyCredential, nil
 		}
 		address := &url.URL{Scheme: "oci", Host: repository.Reference.Registry, Path: "/" + repository.Reference.Repository}
+		if repository.PlainHTTP && !isLoopback(address.Host) {
+			address.Scheme = "http"
+		}
 		if login := s.loginFor(address); login != nil && login.Password != "" {
 			return auth.Credential{Username: login.user(), Password: login.Password}, nil
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"oras.land/oras-go/v2/registry/remote"
 
 	"fairway.dev/fairway/internal/fleet"
 )
@@ -102,7 +103,7 @@ func TestALoginGoesOnlyToItsOwnHost(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s := &session{Fetcher: &Fetcher{Logins: []Login{{URL: c.own}}}}
+		s := &session{Fetcher: &Fetcher{Logins: []Login{{URL: c.own, Password: "password", SSHKey: "key"}}}}
 		if got := s.loginFor(to) != nil; got != c.want {
 			t.Errorf("a login for %s goes to %s: %v, want %v", c.own, c.to, got, c.want)
 		}
@@ -115,6 +116,30 @@ func TestACredentialThatNamesItsHostIsNotLentToAnother(t *testing.T) {
 	s := &session{Fetcher: withCredential(src, fleet.CredentialSpec{Host: "git.example.com", Token: fleet.Secret{Value: "token"}})}
 	if to, _ := parseAddress(src.Git.URL); s.loginFor(to) != nil {
 		t.Error("the credential for git.example.com would go to other.example.com")
+	}
+}
+
+func TestACredentialForAHostNeverReachesItsRegistryInTheClear(t *testing.T) {
+	t.Parallel()
+	repository, err := remote.NewRepository("registry.example.com/charts/shop")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		host, credential string
+		plain, want      bool
+	}{
+		{host: "registry.example.com", want: true},
+		{host: "registry.example.com", plain: true},
+		{host: "http://registry.example.com", plain: true, want: true},
+		{credential: "own", plain: true, want: true},
+	} {
+		src := fleet.Source{Helm: &fleet.HelmSource{Repository: "oci://registry.example.com/charts", Credential: c.credential, PlainHTTP: c.plain}}
+		s := &session{Fetcher: withCredential(src, fleet.CredentialSpec{Host: c.host, Token: fleet.Secret{Value: "token"}})}
+		repository.PlainHTTP = c.plain
+		if got, err := s.registryCredential(repository)(t.Context(), "registry.example.com"); err != nil || (got.Password != "") != c.want {
+			t.Errorf("%+v: got %+v, %v", c, got, err)
+		}
 	}
 }
 
