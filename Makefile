@@ -37,8 +37,8 @@ bin/sandbox: sandbox/go.mod $(shell find sandbox -name '*.go') ## Build the loca
 test: build bin/sandbox ## Run the tests, and say which were skipped; NO_SKIPS=1 fails on one
 	$(IN_SANDBOX) go run ./internal/testbed/report $(if $(NO_SKIPS),-no-skips) -- -count=1 -timeout=30m -parallel=8 -ldflags='-s -w' $(GO_TEST_FLAGS) $(PACKAGES)
 
-test-faults: build bin/sandbox ## Fail and kill an upgrade at every one of its requests
-	$(IN_SANDBOX) FAIRWAY_FAULTS=all go test -count=1 -timeout=2h -parallel=8 -v -run AtEachRequest ./e2e
+test-faults: build bin/sandbox ## Fail and kill an upgrade at every one of its requests, and a handover at every step
+	$(IN_SANDBOX) FAIRWAY_FAULTS=all go test -count=1 -timeout=2h -parallel=8 -v -run 'AtEach(Request|Step)' ./e2e ./apply/internal/handover
 
 lint: ## Run go vet and golangci-lint on every module
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit 1; done

@@ -111,7 +111,10 @@ func (r *run) finishJournal(ctx context.Context) error {
 	if r.unfinished == nil || len(r.unfinished.Journal) == 0 {
 		return nil
 	}
-	if err := r.resumeHandovers(ctx); err != nil {
+	if _, err := r.resumeRestart(ctx); err != nil {
+		return err
+	}
+	if err := r.resumeHandovers(ctx, false); err != nil {
 		return err
 	}
 	if err := r.replan(ctx, r.lock.Record()); err != nil {

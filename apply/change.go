@@ -20,6 +20,8 @@ const (
 	ActionReplace Action = "replace"
 	// ActionHandover replaces a workload around its running pods.
 	ActionHandover Action = "handover"
+	// ActionRestart replaces its pods.
+	ActionRestart Action = "restart"
 	// ActionHook runs a hook.
 	ActionHook Action = "hook"
 	// ActionMigrate runs a migration.

@@ -21,6 +21,8 @@ func (r *run) commit(ctx context.Context) error {
 	case r.lock == nil:
 	case r.goal == destroying || r.goal == orphaning:
 		r.destroy(ctx)
+	case r.goal == restarting:
+		r.endRestart(ctx)
 	default:
 		if r.err = r.makeRevision(ctx); r.err != nil {
 			r.result.Verdict, r.result.Remaining = Failed, r.everythingTouched()

@@ -34,6 +34,9 @@ func (r *run) converge(ctx context.Context) error {
 	if r.goal == destroying {
 		return r.runDeleteHooks(ctx, plan.Before)
 	}
+	if r.goal == restarting {
+		return r.writer.restart(ctx)
+	}
 	return r.writer.walk(ctx, r.graph)
 }
 
@@ -139,7 +142,10 @@ func (w *writer) await(ctx context.Context, step graph.Step) error {
 	if status.State == health.Held {
 		w.note(func() { w.held = append(w.held, it.ID.String()+": "+status.Message) })
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return w.awaitClaims(ctx, it, live)
 }
 
 func (w *writer) note(change func()) {

@@ -75,6 +75,9 @@ func (p *Plan) preflight(ctx context.Context, found *plan.Findings) error {
 	if p.goal == repairing {
 		p.limitToDrift()
 	}
+	if err := p.checkHandovers(ctx, found); err != nil {
+		return err
+	}
 	return preflight.Deletes(ctx, p.cluster.objects, p.deletions(), found)
 }
 
@@ -127,7 +130,7 @@ func (p *Plan) makesRevision() bool {
 
 // idle reports whether there is nothing to write, not even to the record. Such a run takes no lock.
 func (p *Plan) idle() bool {
-	if p.goal == destroying || p.goal == orphaning || p.makesRevision() || p.record.State.Run != nil {
+	if p.goal == destroying || p.goal == orphaning || p.goal == restarting || p.makesRevision() || p.record.State.Run != nil {
 		return false
 	}
 	held := false

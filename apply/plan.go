@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"fairway.dev/fairway/apply/internal/graph"
+	"fairway.dev/fairway/apply/internal/handover"
 	"fairway.dev/fairway/apply/internal/kube"
 	"fairway.dev/fairway/apply/internal/plan"
 	"fairway.dev/fairway/apply/internal/record"
@@ -34,6 +35,9 @@ type Plan struct {
 	drops    []*plan.Drop
 	graph    *graph.Graph
 	outside  map[manifest.ID]outsider
+	// handovers are by workload. switchedBy gives the workload whose handover switches a Service.
+	handovers  map[manifest.ID]handover.Entry
+	switchedBy map[manifest.ID]*plan.Item
 	// missing holds the namespaces that do not exist yet.
 	missing map[string]bool
 	// next is the revision that a success makes, or the current one if it makes none.
@@ -50,6 +54,7 @@ const (
 	orphaning
 	repairing
 	inspecting
+	restarting
 )
 
 // A request is what the caller asked for. It outlives a plan that has to be made again.
@@ -59,6 +64,7 @@ type request struct {
 	goal     goal
 	objects  []manifest.Object
 	revision int
+	hard     bool
 	opts     Options
 	report   *reporter
 }
@@ -142,7 +148,7 @@ func (req *request) plan(ctx context.Context, known *record.Record) (*Plan, erro
 	var found plan.Findings
 
 	req.report.stage(StagePlan)
-	for _, stage := range []func(context.Context, *plan.Findings) error{
+	stages := []func(context.Context, *plan.Findings) error{
 		p.survey,
 		p.validate,
 		p.observe,
@@ -150,7 +156,11 @@ func (req *request) plan(ctx context.Context, known *record.Record) (*Plan, erro
 		p.preflight,
 		p.order,
 		p.describe,
-	} {
+	}
+	if p.goal == restarting {
+		stages = []func(context.Context, *plan.Findings) error{p.survey, p.validate, p.observe, p.planRestart}
+	}
+	for _, stage := range stages {
 		if err := stage(ctx, &found); err != nil {
 			return nil, req.report.secrets.Error(err)
 		}

@@ -45,7 +45,8 @@ func (p *Plan) survey(ctx context.Context, _ *plan.Findings) error {
 	switch unfinished := p.record.State.Run; {
 	case p.goal != applying && !p.record.Exists():
 		return p.set.notFound()
-	case p.goal == repairing && unfinished != nil && unfinished.Operation != record.Repair:
+	case p.goal == repairing && unfinished != nil && unfinished.Operation != record.Repair &&
+		(unfinished.Operation != record.Restart || len(unfinished.Intent) > 0):
 		if err := p.record.Free(p.cluster.own.Now()); err != nil {
 			return err
 		}
@@ -96,6 +97,8 @@ func (p *Plan) validate(ctx context.Context, found *plan.Findings) error {
 		refuseEmpty(items, found)
 	case destroying:
 		items = slices.DeleteFunc(items, func(it *plan.Item) bool { return !it.RunsOnDelete() })
+	case restarting:
+		items = slices.DeleteFunc(items, func(it *plan.Item) bool { return !restartable(it) })
 	case repairing, inspecting:
 		items = slices.DeleteFunc(items, func(it *plan.Item) bool { return it.Hook != nil })
 	}
@@ -151,6 +154,8 @@ func (p *Plan) wanted(ctx context.Context) ([]manifest.Object, error) {
 	case orphaning:
 		p.next.Operation = record.Destroy
 		return nil, nil
+	case restarting:
+		p.next.Operation = record.Restart
 	case repairing, inspecting:
 		p.next.Operation = record.Repair
 	}

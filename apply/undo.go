@@ -20,6 +20,10 @@ func (r *run) undo(ctx context.Context) error {
 	if r.lock == nil {
 		return nil
 	}
+	if r.goal == restarting {
+		r.endRestart(ctx)
+		return nil
+	}
 	undoing, cancel := r.deadline(ctx)
 	defer cancel()
 	r.writer.clearHooksAfterFailure(undoing)
@@ -86,7 +90,7 @@ func (r *run) everythingTouched() []ObjectResult {
 // takeBack restores, waits, and deletes. It notes in settled each object that it
 // is done with, and its entry for the inventory, which is nil if it has none.
 func (r *run) takeBack(ctx context.Context, settled map[manifest.ID]*record.Entry) error {
-	if err := r.resumeHandovers(ctx); err != nil {
+	if err := r.resumeHandovers(ctx, true); err != nil {
 		return err
 	}
 	back, err := r.planUndo(ctx, settled)

@@ -39,7 +39,7 @@ func (r *run) planUndo(ctx context.Context, settled map[manifest.ID]*record.Entr
 	}
 
 	var unimportant plan.Findings // what is wrong shows when the write fails
-	items := plan.Read(slices.DeleteFunc(stored, func(o manifest.Object) bool {
+	items := plan.Read(slices.DeleteFunc(slices.Clone(stored), func(o manifest.Object) bool {
 		_, ours := touched[o.ID()]
 		return !ours || originals[o.ID()] != nil
 	}), &unimportant)
@@ -76,6 +76,10 @@ func (r *run) planUndo(ctx context.Context, settled map[manifest.ID]*record.Entr
 	for _, fault := range refused.Faults {
 		r.remains(fault.Object, "was not restored: "+Fault{Field: fault.Field, Message: fault.Message}.String())
 		back.items = slices.DeleteFunc(back.items, func(it *plan.Item) bool { return it.ID == fault.Object })
+	}
+	// What would refuse a handover does not hold up the way back.
+	if err := back.planHandovers(ctx, client, stored, &unimportant); err != nil {
+		return nil, err
 	}
 	r.spareFromUndo(back)
 	for _, drop := range back.drops {

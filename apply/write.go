@@ -91,6 +91,7 @@ var outcomes = map[Action]Outcome{
 // body returns what to apply, with the mutations' values as they are now.
 func (w *writer) body(ctx context.Context, it *plan.Item) (*unstructured.Unstructured, error) {
 	body := it.Body()
+	w.holdSelector(it, body)
 	for _, m := range it.Mutations {
 		source, err := w.client.Get(ctx, m.Ref)
 		if err != nil {

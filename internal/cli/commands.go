@@ -9,8 +9,10 @@ func directCommands(con *console) []*cobra.Command {
 		newRenderCommand(con),
 		newStatusCommand(con),
 		newHistoryCommand(con),
+		newLogsCommand(con),
 		newListCommand(con),
 		newRollbackCommand(con),
+		newRestartCommand(con),
 		newDestroyCommand(con),
 	}
 }

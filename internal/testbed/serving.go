@@ -18,12 +18,13 @@ import (
 // watches are replayed in the order in which the cluster stored their changes.
 func (l *Link) Serving(t testing.TB, namespace, service string) (fewest func() int) {
 	t.Helper()
-	pods, stopPods := l.changes(t, "Pod", namespace)
-	services, stopServices := l.changes(t, "Service", namespace)
+	last := Name(t)
+	pods, stopPods := l.changes(t, "Pod", namespace, last)
+	services, stopServices := l.changes(t, "Service", namespace, last)
 	return func() int {
 		t.Helper()
 		// Each watch has caught up once it has seen a last change.
-		mark := "metadata: {annotations: {" + lastChange + ": 'true'}}"
+		mark := "metadata: {annotations: {" + lastChange + ": " + last + "}}"
 		l.Patch(t, "Pod", namespace, l.List(t, "Pod", namespace, "")[0].GetName(), mark)
 		l.Patch(t, "Service", namespace, service, mark)
 		history := slices.Concat(stopPods(), stopServices())
@@ -48,7 +49,7 @@ func (l *Link) Serving(t testing.TB, namespace, service string) (fewest func() i
 const lastChange = "testbed.fairway.dev/last-change"
 
 // changes gives the objects as they are, and a function that gives what has happened to them since.
-func (l *Link) changes(t testing.TB, kind, namespace string) ([]unstructured.Unstructured, func() []watch.Event) {
+func (l *Link) changes(t testing.TB, kind, namespace, last string) ([]unstructured.Unstructured, func() []watch.Event) {
 	t.Helper()
 	client := l.Resource(t, kind, namespace)
 	list, err := client.List(t.Context(), metav1.ListOptions{})
@@ -65,7 +66,7 @@ func (l *Link) changes(t testing.TB, kind, namespace string) ([]unstructured.Uns
 		var history []watch.Event
 		for event := range watcher.ResultChan() {
 			history = append(history, event)
-			if o, ok := event.Object.(*unstructured.Unstructured); ok && o.GetAnnotations()[lastChange] != "" {
+			if o, ok := event.Object.(*unstructured.Unstructured); ok && o.GetAnnotations()[lastChange] == last {
 				complete <- history
 				return
 			}

@@ -26,6 +26,7 @@ var notEdits = fieldpath.NewSet(
 	Replicas,
 	fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations"),
 	fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"),
+	fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", "fairway.dev/restarted-at"),
 	fieldpath.MakePathOrDie("metadata", "annotations"),
 )
 
@@ -105,6 +106,11 @@ func (m *Managers) Spare(matches func(fieldpath.Path) bool) *Managers {
 // TakeFromPeople makes Fairway the manager of what was set by hand, so that the next apply removes it.
 func (m *Managers) TakeFromPeople(apiVersion string) {
 	m.take(apiVersion, Interactive)
+}
+
+// TakeFrom makes Fairway the manager of what one other manager set.
+func (m *Managers) TakeFrom(apiVersion, manager string) {
+	m.take(apiVersion, func(name string) bool { return name == manager })
 }
 
 func (m *Managers) take(apiVersion string, from func(manager string) bool) {

@@ -41,7 +41,7 @@ func claimFrom(fields map[string]any) (claim corev1.PersistentVolumeClaim, err e
 }
 
 // planStatefulSet sorts the changes into those that running pods and existing claims can take, and the rest.
-func (p *Proposal) planStatefulSet() (effects []string) {
+func (p *Proposal) planStatefulSet(goingBack bool) (effects []string) {
 	e := &p.Entry
 	serviceName := func(set *unstructured.Unstructured) string {
 		name, _, _ := unstructured.NestedString(set.Object, "spec", "serviceName")
@@ -64,10 +64,10 @@ func (p *Proposal) planStatefulSet() (effects []string) {
 		}
 		now := after[name]
 		oldSize, size := old.Spec.Resources.Requests.Storage(), now.Spec.Resources.Requests.Storage()
-		switch size.Cmp(*oldSize) {
-		case -1:
+		switch order := size.Cmp(*oldSize); {
+		case order < 0 && !goingBack:
 			p.object(claimTemplatesField, false, "claim %s cannot shrink from %s to %s; keep it at %[2]s or more", name, oldSize, size)
-		case 1:
+		case order > 0:
 			effects = append(effects, fmt.Sprintf("its %s claims grow from %s to %s, which cannot be undone", name, oldSize, size))
 		}
 		old.Spec.Resources.Requests, now.Spec.Resources.Requests = nil, nil
@@ -79,22 +79,34 @@ func (p *Proposal) planStatefulSet() (effects []string) {
 	return effects
 }
 
-// Claims gives the existing claims of the new StatefulSet's templates, those of pods that were scaled away too.
-func (e Entry) Claims(ctx context.Context, c *kube.Client) ([]*unstructured.Unstructured, error) {
-	templates := claimTemplates(e.To)
+// Remains says what a handover back to smaller claim templates has left as it was.
+func (e Entry) Remains() (remains []string) {
+	before, after := claimTemplates(e.From), claimTemplates(e.To)
+	for _, name := range slices.Sorted(maps.Keys(after)) {
+		old, now := before[name].Spec.Resources.Requests, after[name].Spec.Resources.Requests
+		if now.Storage().Cmp(*old.Storage()) < 0 {
+			remains = append(remains, fmt.Sprintf("those of its %s claims that have grown stay at %s, since a claim cannot shrink", name, old.Storage()))
+		}
+	}
+	return remains
+}
+
+// Claims gives the existing claims of a StatefulSet's templates, those of pods that were scaled away too.
+func Claims(ctx context.Context, c *kube.Client, set *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
+	templates := claimTemplates(set)
 	if len(templates) == 0 {
 		return nil, nil
 	}
-	claims, err := c.List(ctx, e.sibling(workload.Claims, ""), "")
+	claims, err := c.List(ctx, kube.Ref{Resource: workload.Claims, Namespace: set.GetNamespace()}, "")
 	return slices.DeleteFunc(claims, func(claim *unstructured.Unstructured) bool {
-		_, ours := templates[e.templateOf(claim)]
+		_, ours := templates[templateOf(claim, set)]
 		return !ours || claim.GetDeletionTimestamp() != nil
 	}), err
 }
 
 // templateOf reads a claim's name, which is TEMPLATE-STATEFULSET-ORDINAL.
-func (e Entry) templateOf(claim *unstructured.Unstructured) string {
-	template, ok := strings.CutSuffix(withoutOrdinal(claim.GetName()), "-"+e.To.GetName())
+func templateOf(claim, set *unstructured.Unstructured) string {
+	template, ok := strings.CutSuffix(withoutOrdinal(claim.GetName()), "-"+set.GetName())
 	if !ok {
 		return ""
 	}
@@ -115,7 +127,7 @@ func (e Entry) updateClaims(ctx context.Context, c *kube.Client, w kube.Write) e
 	if equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
-	claims, err := e.Claims(ctx, c)
+	claims, err := Claims(ctx, c, e.To)
 	if err != nil {
 		return err
 	}
@@ -124,7 +136,7 @@ func (e Entry) updateClaims(ctx context.Context, c *kube.Client, w kube.Write) e
 		if err != nil {
 			return err
 		}
-		old, now := before[e.templateOf(live)], after[e.templateOf(live)]
+		old, now := before[templateOf(live, e.To)], after[templateOf(live, e.To)]
 		patch := map[string]any{}
 		if !maps.Equal(old.Labels, now.Labels) || !maps.Equal(old.Annotations, now.Annotations) {
 			patch["metadata"] = map[string]any{"labels": mapPatch(old.Labels, now.Labels), "annotations": mapPatch(old.Annotations, now.Annotations)}

@@ -13,7 +13,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -65,10 +64,12 @@ func (e Entry) Reversed() Entry {
 	return back
 }
 
-func (e Entry) ref() kube.Ref {
-	resource := appsv1.SchemeGroupVersion.WithResource(strings.ToLower(e.To.GetKind()) + "s")
-	return kube.Ref{Resource: resource, Namespace: e.To.GetNamespace(), Name: e.To.GetName()}
+// Refresh takes the two workloads as they are when a planned handover is about to start.
+func (e *Entry) Refresh(live, desired *unstructured.Unstructured) {
+	e.From, e.FromUID, e.To = fitToCreate(live), live.GetUID(), desired
 }
+
+func (e Entry) ref() kube.Ref { return workload.Ref(e.ID()) }
 
 // bridge is the label that holds a Service on the pods while their own labels change.
 func (e Entry) bridge() string {

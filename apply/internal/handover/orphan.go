@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fairway.dev/fairway/apply/internal/kube"
@@ -27,8 +28,8 @@ const (
 var dependents = map[string][]schema.GroupVersionResource{
 	"Deployment":  {workload.ReplicaSets},
 	"ReplicaSet":  {workload.Pods},
-	"DaemonSet":   {workload.Pods, workload.Revisions},
-	"StatefulSet": {workload.Pods, workload.Revisions, workload.Claims},
+	"DaemonSet":   {workload.Pods},
+	"StatefulSet": {workload.Pods, workload.Claims},
 }
 
 func (r *run) orphanWorkload(ctx context.Context) error {
@@ -51,10 +52,14 @@ func (r *run) orphanWorkload(ctx context.Context) error {
 // orphan deletes an owner and leaves all that it owns.
 func (r *run) orphan(ctx context.Context, ref kube.Ref, owner *unstructured.Unstructured) error {
 	if owner.GetDeletionTimestamp() == nil {
+		policy, err := r.howToDelete(ctx, owner)
+		if err != nil {
+			return err
+		}
 		if err := r.setFinalizer(ctx, ref, owner, true); err != nil {
 			return err
 		}
-		if err := r.delete(ctx, ref, owner, metav1.DeletePropagationOrphan); err != nil {
+		if err := r.delete(ctx, ref, owner, policy); err != nil {
 			return err
 		}
 	}
@@ -76,6 +81,23 @@ func (r *run) orphan(ctx context.Context, ref kube.Ref, owner *unstructured.Unst
 		return err
 	}
 	return r.awaitGone(ctx, ref, owner)
+}
+
+// howToDelete orphans, unless that would strand the owner's revisions: the built-in admin
+// role may not relabel those. Then they go with their owner, and disown saves all else.
+func (r *run) howToDelete(ctx context.Context, owner *unstructured.Unstructured) (metav1.DeletionPropagation, error) {
+	if kind := owner.GetKind(); kind != "StatefulSet" && kind != "DaemonSet" {
+		return metav1.DeletePropagationOrphan, nil
+	}
+	old, wanted := workload.Selector(owner), workload.Selector(r.To)
+	certain, _, _ := unstructured.NestedStringMap(owner.Object, "spec", "selector", "matchLabels")
+	if old.String() == wanted.String() || wanted.Matches(labels.Set(certain)) {
+		return metav1.DeletePropagationOrphan, nil
+	}
+	if mayRelabel, err := r.client.Allowed(ctx, "patch", r.sibling(workload.Revisions, "")); mayRelabel || err != nil {
+		return metav1.DeletePropagationOrphan, err
+	}
+	return metav1.DeletePropagationBackground, nil
 }
 
 func (r *run) setFinalizer(ctx context.Context, ref kube.Ref, obj *unstructured.Unstructured, present bool) error {

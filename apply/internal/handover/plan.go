@@ -29,6 +29,8 @@ type Situation struct {
 	Outside []*unstructured.Unstructured
 	// Others are the workloads in the namespace that the same run hands over.
 	Others []Change
+	// GoingBack marks an undo or a rollback, which may leave claims larger than their template.
+	GoingBack bool
 }
 
 // An Objection is a reason not to hand over.
@@ -47,10 +49,11 @@ type Proposal struct {
 
 // Plan works out the handover from a workload as it is to the workload as desired.
 func Plan(s Situation) Proposal {
-	p := Proposal{Entry: Entry{From: fitToCreate(s.Live), FromUID: s.Live.GetUID(), To: s.Desired}}
+	var p Proposal
+	p.Entry.Refresh(s.Live, s.Desired)
 	var effects []string
 	if s.Live.GetKind() == "StatefulSet" {
-		effects = p.planStatefulSet()
+		effects = p.planStatefulSet(s.GoingBack)
 	}
 	pods := append([]labels.Set{workload.PodLabels(s.Live)}, s.Pods...)
 	for _, service := range s.Services {

@@ -60,10 +60,10 @@ func (r *run) relabelPods(ctx context.Context) error {
 	// Relabelled revisions are adopted too, and so are cleaned up in time. Left as they are, they would stay for ever.
 	if r.To.GetKind() != "Deployment" {
 		revisions, err := r.orphans(ctx, workload.Revisions)
-		if err != nil {
-			return err
+		if err == nil {
+			err = r.label(ctx, workload.Revisions, revisions, patch)
 		}
-		if err := r.label(ctx, workload.Revisions, revisions, patch); err != nil {
+		if err != nil && !apierrors.IsForbidden(err) { // See howToDelete.
 			return err
 		}
 	}
@@ -130,10 +130,13 @@ func (r *run) holdServices(ctx context.Context) error {
 func (r *run) switchServices(ctx context.Context) error {
 	return each(ctx, r.Services, func(ctx context.Context, s Switch) error {
 		service, err := r.client.Get(ctx, r.sibling(workload.Services, s.Service))
-		if err != nil || service == nil || maps.Equal(selectorOf(service), s.To) {
+		if err == nil && service != nil && !maps.Equal(selectorOf(service), s.To) {
+			err = r.point(ctx, service, s.To)
+		}
+		if err != nil {
 			return err
 		}
-		return r.point(ctx, service, s.To)
+		return workload.Reclaim(ctx, r.client, r.sibling(workload.Services, s.Service), manager)
 	})
 }
 

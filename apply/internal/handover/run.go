@@ -124,23 +124,21 @@ func (e Entry) inherit() (whole, inherited *unstructured.Unstructured) {
 	for _, path := range [][]string{
 		{"spec", "replicas"},
 		{"spec", "template", "metadata", "annotations", workload.RestartedAtAnnotation},
+		{"spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"},
 	} {
 		value, _, _ := unstructured.NestedFieldNoCopy(e.From.Object, path...)
 		stated, _, _ := unstructured.NestedFieldNoCopy(e.To.Object, path...)
-		if value == nil || stated != nil && stated != value {
+		if e.ToUID != "" { // Reversed, its goal is the old workload with all that others had set.
+			value, stated = stated, nil
+		}
+		if value == nil || stated != nil {
 			continue
 		}
 		if inherited == nil {
 			inherited = workload.Stub(e.To)
 		}
 		workload.SetField(whole, value, path...)
-		// A count that the manifest states has one owner, so that dropping it later works as ever.
-		if stated == nil || path[1] != "replicas" {
-			workload.SetField(inherited, value, path...)
-		}
-	}
-	if inherited == nil || inherited.Object["spec"] == nil {
-		return whole, nil
+		workload.SetField(inherited, value, path...)
 	}
 	return whole, inherited
 }

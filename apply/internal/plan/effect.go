@@ -36,7 +36,7 @@ func (it *Item) Restarts(previous *unstructured.Unstructured) []string {
 		kinds.Field(it.Live.Object, "spec", "replicas") == int64(0) {
 		return nil
 	}
-	if it.Action == Replace {
+	if it.Action == Replace || it.StopsPods {
 		return append([]string{}, it.Immutable...)
 	}
 	before, after := it.Sides(previous)

@@ -34,12 +34,11 @@ var immutables = map[schema.GroupKind][]immutable{
 	kinds.Deployment: {{"spec.selector", safe, differs}},
 	kinds.DaemonSet:  {{"spec.selector", safe, differs}},
 	kinds.ReplicaSet: {{"spec.selector", disruptive, differs}},
-	kinds.StatefulSet: {
+	kinds.StatefulSet: { // The plan of the handover says which of these its pods and claims can take.
 		{"spec.selector", safe, differs},
-		{"spec.serviceName", disruptive, differsFrom("")},
-		{"spec.podManagementPolicy", disruptive, differsFrom("OrderedReady")},
-		{"spec.volumeClaimTemplates", disruptive, claimTemplatesDiffer},
-		{"spec.volumeClaimTemplates", safe, func(wanted, live any) bool { return compareClaimSizes(wanted, live) != 0 }},
+		{"spec.serviceName", safe, differsFrom("")},
+		{"spec.podManagementPolicy", safe, differsFrom("OrderedReady")},
+		{"spec.volumeClaimTemplates", safe, claimTemplatesDiffer},
 	},
 	kinds.Job:                {{"spec.template", safe, isNotWithin}, {"spec.completions", safe, isNotWithin}, {"spec.completionMode", safe, isNotWithin}},
 	kinds.RoleBinding:        {{"roleRef", safe, isNotWithin}},
@@ -85,13 +84,6 @@ func (it *Item) decideImmutable(policy Policy, found *Findings) {
 		}
 	}
 	if len(changed) == 0 {
-		return
-	}
-	const templates = "spec.volumeClaimTemplates"
-	if slices.Contains(changed, templates) && !policy.GoingBack &&
-		compareClaimSizes(kinds.Field(it.Desired.Object, "spec", "volumeClaimTemplates"), kinds.Field(it.Live.Object, "spec", "volumeClaimTemplates")) < 0 {
-		it.Action = None
-		found.Fail(it.Fault(templates, "asks for a smaller size, and a claim cannot shrink; keep the size that it has"))
 		return
 	}
 	if fault := it.replaceFor(slices.Compact(changed), worst, policy); fault != nil {
@@ -150,7 +142,7 @@ func (it *Item) replaceFor(changed []string, cost cost, policy Policy) *Fault {
 	}
 	it.Action, it.Immutable = Replace, changed
 	it.Note = strings.Join(changed, ", ") + " cannot change in place"
-	if cost == safe && kinds.Is(it.ID, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet) {
+	if kinds.Is(it.ID, kinds.Deployment, kinds.StatefulSet, kinds.DaemonSet) {
 		it.Action = Handover
 	}
 	return nil
@@ -208,7 +200,6 @@ func clusterIPDiffers(wanted, live any) bool {
 	return bothSetAndDiffer(wanted, live) || live == "None" && wanted != "None"
 }
 
-// claimTemplatesDiffer looks at everything but the sizes.
 func claimTemplatesDiffer(wanted, live any) bool {
 	shape := func(templates any) []any {
 		list, _ := templates.([]any)
@@ -216,33 +207,14 @@ func claimTemplatesDiffer(wanted, live any) bool {
 		for i, item := range list {
 			template, _ := item.(map[string]any)
 			spec := kinds.Map(template, "spec")
+			size, _ := fields.Quantity(kinds.Field(spec, "resources", "requests", "storage"))
 			shapes[i] = map[string]any{
 				"name": kinds.Text(template, "metadata", "name"), "labels": kinds.Field(template, "metadata", "labels"),
 				"annotations": kinds.Field(template, "metadata", "annotations"), "class": spec["storageClassName"], "modes": spec["accessModes"],
-				"mode": cmp.Or(kinds.Text(spec, "volumeMode"), "Filesystem"), "selector": spec["selector"],
+				"mode": cmp.Or(kinds.Text(spec, "volumeMode"), "Filesystem"), "selector": spec["selector"], "size": size.Value(),
 			}
 		}
 		return shapes
 	}
 	return differs(shape(wanted), shape(live))
-}
-
-// compareClaimSizes is negative if any claim is to shrink, else positive if any is to grow.
-func compareClaimSizes(wanted, live any) int {
-	sizes := func(templates any) map[string]any {
-		byName := map[string]any{}
-		for _, template := range kinds.Maps(map[string]any{"list": templates}, "list") {
-			byName[kinds.Text(template, "metadata", "name")] = kinds.Field(template, "spec", "resources", "requests", "storage")
-		}
-		return byName
-	}
-	order, liveSizes := 0, sizes(live)
-	for name, size := range sizes(wanted) {
-		a, aOK := fields.Quantity(size)
-		b, bOK := fields.Quantity(liveSizes[name])
-		if aOK && bOK && order >= 0 && a.Cmp(b) != 0 {
-			order = a.Cmp(b)
-		}
-	}
-	return order
 }

@@ -70,6 +70,8 @@ type Item struct {
 	Autoscaled bool
 	// Immutable names the fields for whose sake the object is replaced.
 	Immutable []string
+	// StopsPods marks a handover that running pods cannot take.
+	StopsPods bool
 	// Note explains the action to people.
 	Note string
 	// Phase is when a hook runs in this plan.

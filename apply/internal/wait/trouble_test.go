@@ -137,6 +137,6 @@ func TestCheckSaysWhyWithoutWaiting(t *testing.T) {
 	b.write(deployment("web", "missing"))
 	testbed.Eventually(t, "the cause", func() bool {
 		update := b.Check(b.ctx, objectOf(b.Get(t, "Deployment", b.ns, "web")))
-		return update.Status.State == health.Progressing && strings.Contains(update.Trouble, `cannot pull "missing"`)
+		return update.Status.State == health.Failed && strings.Contains(update.Trouble, `cannot pull "missing"`)
 	})
 }

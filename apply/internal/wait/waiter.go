@@ -10,6 +10,7 @@ import (
 	"context"
 	"io"
 	"net/url"
+	"slices"
 	"sync"
 	"time"
 
@@ -132,11 +133,15 @@ func (w *Waiter) PodsExist(ctx context.Context, o Object) error {
 
 // Check judges the object as it is now, with what [health.Of] cannot see: the
 // trouble of its pods, and a claim that waits for its first consumer.
+// A workload whose pods crash, or cannot be pulled, is Failed.
 func (w *Waiter) Check(ctx context.Context, o Object) Update {
 	t := w.newTask(o)
 	t.excuseClaim()
 	if !settled(t.seen.status) {
 		t.causes = t.examineNow(ctx)
+	}
+	if slices.ContainsFunc(t.causes, func(c cause) bool { return c.class == crash || c.class == badImage }) && kindOf(o.Live) != jobKind {
+		t.seen.status.State = health.Failed
 	}
 	return Update{ID: t.id, Status: t.seen.status, Trouble: describe(t.causes, "\n")}
 }

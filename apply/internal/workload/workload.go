@@ -2,12 +2,17 @@
 package workload
 
 import (
+	"strings"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/manifest"
 )
 
 // The resources around a workload.
@@ -55,8 +60,14 @@ func PodLabels(obj *unstructured.Unstructured) labels.Set {
 	return set
 }
 
-// RestartedAtAnnotation is changed on a pod template to roll its pods. It is the one that kubectl uses.
-const RestartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"
+// RestartedAtAnnotation is changed on a pod template to roll its pods. It is not
+// kubectl's, which exported manifests often carry and an apply would set back.
+const RestartedAtAnnotation = "fairway.dev/restarted-at"
+
+// Ref addresses a Deployment, StatefulSet or DaemonSet.
+func Ref(id manifest.ID) kube.Ref {
+	return kube.Ref{Resource: appsv1.SchemeGroupVersion.WithResource(strings.ToLower(id.Kind) + "s"), Namespace: id.Namespace, Name: id.Name}
+}
 
 // Stub returns an object with only obj's kind and name, to apply a few fields with.
 func Stub(obj *unstructured.Unstructured) *unstructured.Unstructured {
