@@ -47,6 +47,7 @@ func TestConfigApplyStoresAllOfItsDocumentsOrNone(t *testing.T) {
 	s.run(t, "config", "apply", "-f", filepath.Join(dir, "a.yaml"), "-f", filepath.Join(dir, "c.yaml")).Exits(t, 3)
 	s.config(t, "apply", "# nothing\n", "--prune").Exits(t, 3).Says(t, "no documents")
 	s.config(t, "apply", document("Application", "shop", "source: {git: {url: /srv/shop}}")).Exits(t, 3).Says(t, "--allow-local-sources")
+	s.config(t, "apply", shopDocument()+document("Installation", "shop.eu", "application: shop, environment: eu, pin: v9")).Exits(t, 3).Says(t, "spec.pin", "spec.environment")
 	s.config(t, "diff", document("Channel", "beta", "")).Exits(t, 1).Says(t, "+  name: beta")
 	s.wantExport(t, before)
 }

@@ -42,6 +42,9 @@ func (c *Catalog) planIn(ctx context.Context, tx *store.Tx, editOf func(*fleet.C
 		if changes {
 			p.put = append(p.put, doc)
 			p.faults = append(p.faults, c.checkForThisServer(doc).In(doc.Ref())...)
+			if err := p.checkPin(ctx, tx, doc); err != nil {
+				return nil, err
+			}
 		}
 	}
 	p.planRemovals(ctx)
@@ -65,6 +68,23 @@ func (p *configPlan) complete(given fleet.Document, probes map[string]probe) fle
 	p.faults = append(p.faults, faults.In(doc.Ref())...)
 	p.warnings = append(p.warnings, warnings.In(doc.Ref())...)
 	return doc
+}
+
+// checkPin holds a new pin to a version that exists and may be deployed.
+func (p *configPlan) checkPin(ctx context.Context, tx *store.Tx, doc fleet.Document) error {
+	i, ok := doc.(*fleet.Installation)
+	if !ok || i.Spec.Pin == "" || i.Spec.Pin == p.before.Installation(i.Spec.Application, i.Spec.Environment).Pin {
+		return nil
+	}
+	version, err := tx.Version(ctx, i.Spec.Application, i.Spec.Pin)
+	if err == nil {
+		err = version.CheckUsable()
+	}
+	if fleet.CodeOf(err) == "" {
+		return err
+	}
+	p.faults = append(p.faults, fleet.Fault{Document: doc.Ref(), Field: "spec.pin", Message: err.Error()})
+	return nil
 }
 
 func (p *configPlan) planRemovals(ctx context.Context) {

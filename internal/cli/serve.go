@@ -46,6 +46,7 @@ as text on a terminal, and otherwise as JSON.`,
 	flags.BoolVar(&o.Listener.AllowPlainHTTP, "allow-plain-http", false, "listen off loopback without TLS, as behind a proxy")
 	flags.BoolVar(&o.AllowLocalSources, "allow-local-sources", false, "let a source be a path on this machine")
 	flags.StringArrayVar(&o.ExecPlugins, "allow-exec-plugin", nil, "a `command` that a cluster's credential may run; repeats")
+	flags.Var(&o.Retention, "retention", "delete unused versions, releases and rollouts older than this, such as 90d; 0s keeps all")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd

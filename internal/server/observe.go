@@ -12,9 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"fairway.dev/fairway/internal/fleet"
-	"fairway.dev/fairway/internal/store"
 )
 
 // databaseTimeout is how long a probe or a scrape waits for the database.
@@ -43,46 +40,8 @@ func newRegistry(version string) *prometheus.Registry {
 
 // metricsHandler needs no token, so no metric names an application, an environment or a cluster.
 func (s *server) metricsHandler() http.Handler {
-	s.metrics.MustRegister(fleetCollector{s})
+	s.metrics.MustRegister(fleetCollector{s.store})
 	return promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{})
-}
-
-var (
-	databaseUpMetric = prometheus.NewDesc("fairway_database_up", "Whether the database answered this scrape.", nil, nil)
-	documentsMetric  = prometheus.NewDesc("fairway_documents", "Configuration documents, by kind.", []string{"kind"}, nil)
-	jobsMetric       = prometheus.NewDesc("fairway_jobs", "Jobs that have not ended, by kind and state.", []string{"kind", "state"}, nil)
-)
-
-// A fleetCollector reads from the database at each scrape, so every replica reports the same.
-type fleetCollector struct{ *server }
-
-func (fleetCollector) Describe(chan<- *prometheus.Desc) {}
-
-func (c fleetCollector) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), databaseTimeout)
-	defer cancel()
-	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
-		metrics <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
-	}
-	err := c.store.Read(ctx, func(tx *store.Tx) error {
-		config, err := tx.Config(ctx)
-		if err != nil {
-			return err
-		}
-		for _, kind := range fleet.Kinds {
-			gauge(documentsMetric, len(config.Names(kind)), string(kind))
-		}
-		jobs, err := tx.JobCounts(ctx)
-		for _, count := range jobs {
-			gauge(jobsMetric, count.Jobs, count.Kind, count.State)
-		}
-		return err
-	})
-	if err != nil {
-		gauge(databaseUpMetric, 0)
-		return
-	}
-	gauge(databaseUpMetric, 1)
 }
 
 // observe counts and logs requests by their route. It never sees a query, a header or a body.

@@ -17,6 +17,7 @@ import (
 	"fairway.dev/fairway/internal/catalog"
 	"fairway.dev/fairway/internal/clusters"
 	"fairway.dev/fairway/internal/controller"
+	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/render"
 	"fairway.dev/fairway/internal/store"
 )
@@ -32,8 +33,10 @@ type Options struct {
 	AllowLocalSources bool
 	// ExecPlugins are the commands that a cluster's credential may run.
 	ExecPlugins []string
-	Version     string
-	Logger      *slog.Logger
+	// Retention is how long history that is not in use is kept. Zero is for ever.
+	Retention fleet.Duration
+	Version   string
+	Logger    *slog.Logger
 }
 
 // AdminTokenPath returns the file that holds the first admin token of a data folder.

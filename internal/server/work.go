@@ -26,6 +26,7 @@ func (s *server) startWork(ctx context.Context) (stop func(), err error) {
 	poller.Register(config)
 	s.controller.Register(config)
 	loops := []func(context.Context){poller.Run, s.controller.Run}
+	loops = append(loops, func(ctx context.Context) { s.catalog.Retain(ctx, s.Retention.Std()) })
 
 	ctx, abandon := context.WithCancelCause(auth.AsSystem(context.WithoutCancel(ctx)))
 	var running sync.WaitGroup

@@ -87,7 +87,7 @@ func Restore(ctx context.Context, o Options, archive io.Reader, then func(*Tx) e
 	defer backup.Close()
 
 	err = backup.restoreInto(ctx, o, then)
-	if errors.Is(err, errDamaged) && o.DatabaseURL == "" {
+	if unusable := errors.Is(err, errDamaged) || errors.Is(err, errNewerFormat); unusable && o.DatabaseURL == "" {
 		if err = setAside(o.Dir); err == nil {
 			err = backup.restoreInto(ctx, o, then)
 		}

@@ -189,8 +189,20 @@ func TestARestoreSetsADamagedDatabaseAside(t *testing.T) {
 
 	must(t, restore(t, o, backup))
 	wantFilled(t, open(t, o))
-	_, err = os.Stat(filepath.Join(o.Dir, "damaged-"+sqliteFile))
+	_, err = os.Stat(filepath.Join(o.Dir, "replaced-"+sqliteFile))
 	must(t, err)
+}
+
+func TestARestoreIsTheWayBackFromANewerFormat(t *testing.T) {
+	t.Parallel()
+	ctx, o := t.Context(), newSQLite(t)
+	s := open(t, o)
+	fill(t, s)
+	backup := backUp(t, s)
+	_, err := s.writer.ExecContext(ctx, "INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)")
+	must(t, errors.Join(err, s.Close()))
+	must(t, restore(t, o, backup))
+	wantFilled(t, open(t, o))
 }
 
 func TestABackupFromBeforeARotationRestoresUnderTheNewKey(t *testing.T) {

@@ -15,9 +15,10 @@ import (
 )
 
 var (
-	errTimeout  = fleet.Errorf(fleet.ErrUnavailable, "the database did not answer within %s", fleet.Duration(txTimeout))
-	errDamaged  = fleet.Errorf(fleet.ErrUnavailable, "the database file is damaged; stop the server, and run `fairway restore` with a backup")
-	errDiskFull = fleet.Errorf(fleet.ErrUnavailable, "the database's disk is full, and nothing was changed; free some space and try again")
+	errTimeout     = fleet.Errorf(fleet.ErrUnavailable, "the database did not answer within %s", fleet.Duration(txTimeout))
+	errDamaged     = fleet.Errorf(fleet.ErrUnavailable, "the database file is damaged; stop the server, and run `fairway restore` with a backup")
+	errNewerFormat = fleet.Errorf(fleet.ErrConflict, "use a newer Fairway, or restore an older backup (with PostgreSQL, into a new database)")
+	errDiskFull    = fleet.Errorf(fleet.ErrUnavailable, "the database's disk is full, and nothing was changed; free some space and try again")
 )
 
 // explain turns the failures that an operator can do something about into fleet.ErrUnavailable.

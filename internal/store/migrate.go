@@ -9,8 +9,6 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"github.com/riverqueue/river/rivermigrate"
-
-	"fairway.dev/fairway/internal/fleet"
 )
 
 //go:embed migrations/*.sql
@@ -31,7 +29,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		return fmt.Errorf("reading the database's format: %w", err)
 	}
 	if current > newest {
-		return fleet.Errorf(fleet.ErrConflict, "the database has format %d, and this Fairway knows formats up to %d; use a newer Fairway", current, newest)
+		return fmt.Errorf("the database has format %d, and this Fairway knows formats up to %d; %w", current, newest, errNewerFormat)
 	}
 	if _, err := schema.Up(ctx); err != nil {
 		return fmt.Errorf("migrating the database from format %d to %d: %w", current, newest, err)

@@ -47,10 +47,10 @@ func openSQLite(dir string) (*backend, error) {
 	return &backend{writer, reader, riversqlite.New(writer), &sqliteDialect{dir, flock.New(filepath.Join(dir, "server.lock"))}}, nil
 }
 
-// setAside renames a damaged database, in case something can still be saved from it.
+// setAside renames a database that this program cannot open, in case something can still be saved from it.
 func setAside(dir string) error {
 	for _, suffix := range []string{"-shm", "-wal", ""} {
-		err := os.Rename(filepath.Join(dir, sqliteFile+suffix), filepath.Join(dir, "damaged-"+sqliteFile+suffix))
+		err := os.Rename(filepath.Join(dir, sqliteFile+suffix), filepath.Join(dir, "replaced-"+sqliteFile+suffix))
 		if err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}

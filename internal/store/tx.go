@@ -117,8 +117,7 @@ func (tx *Tx) AfterCommit(fn func()) { tx.afterCommit = append(tx.afterCommit, f
 // Now is when the transaction got its turn, as precise as a stored time.
 func (tx *Tx) Now() time.Time { return tx.now }
 
-// RestoredAt is when this database was last loaded from a backup, or zero. Clusters may have
-// been changed between that backup and this time, by releases that the database knows nothing of.
+// RestoredAt is when this database was last loaded from a backup, or zero.
 func (tx *Tx) RestoredAt() time.Time { return tx.restoredAt }
 
 // NextID returns the next number of a named series that starts at 1. Unlike a database's
