@@ -23,7 +23,7 @@ func (s *server) releaseBanner(t *testing.T, version string) {
 
 func wantBannerOf(t *testing.T, link *testbed.Link, namespace, version string) {
 	t.Helper()
-	if got := testbed.Field(link.Get(t, "configmaps", namespace, "banner"), "data.text"); got != version {
+	if got := testbed.Field(link.Get(t, "configmaps", namespace, "banner"), ".data.text"); got != version {
 		t.Fatalf("the cluster runs %q, want %s", got, version)
 	}
 }
@@ -68,7 +68,7 @@ func TestPlantedSecretsReachNoReplyLogDatabaseOrBackup(t *testing.T) {
 	}
 	const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: made}\nstringData:\n  a: {{ .Values.password }}\n  b: {{ .Values.note }}\n  c: " + inSecret + "\n"
 	release("good", secret, 0)
-	if got := testbed.Field(link.Get(t, "secrets", ns, "made"), "data.a"); got != base64.StdEncoding.EncodeToString([]byte(inValuesFrom)) {
+	if got := testbed.Field(link.Get(t, "secrets", ns, "made"), ".data.a"); got != base64.StdEncoding.EncodeToString([]byte(inValuesFrom)) {
 		t.Fatalf("the Secret holds %q", got)
 	}
 	// Helm and the API server both quote what they refuse.
@@ -87,7 +87,7 @@ func TestPlantedSecretsReachNoReplyLogDatabaseOrBackup(t *testing.T) {
 			t.Errorf("GET %s: %d", path, status)
 		}
 	}
-	clusterToken, _ := base64.StdEncoding.DecodeString(testbed.Field(link.Get(t, "secrets", "fairway-system", "fairway-token"), "data.token"))
+	clusterToken, _ := base64.StdEncoding.DecodeString(testbed.Field(link.Get(t, "secrets", "fairway-system", "fairway-token"), ".data.token"))
 	secrets := []string{inSecret, inValuesFrom, inCredential, string(clusterToken), s.token}
 	wantNoneOf(t, "a reply", said.String(), secrets...)
 

@@ -28,7 +28,7 @@ as text on a terminal, and otherwise as JSON.`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o.Database, o.Version, o.Logger = database.options(), programVersion(), con.logger(level)
-			klog.SetSlogLogger(o.Logger)
+			klog.SetSlogLogger(con.logger(max(level, slog.LevelInfo))) // below that, client-go logs whole Secrets
 			return server.Run(cmd.Context(), o, func(url string) {
 				if con.json() {
 					_ = con.printJSONLine(map[string]string{"url": url}) // the server runs on, whoever listens
