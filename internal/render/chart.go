@@ -61,14 +61,13 @@ func renderChart(ctx context.Context, in Input, j job, target Target, run builde
 	if helm.revision == 0 || target.Revision > 0 {
 		return nil
 	}
-	again := b
+	var p probes
 	if b.Volatile {
-		j.Chart.Later = true
-		if again, err = run(ctx, j, c.lookup); err != nil {
+		if p, err = probe(ctx, j, c.lookup, run); err != nil {
 			return err
 		}
 	}
-	out.Takeover, err = helm.takeOver(b.Objects, again.Objects)
+	out.Takeover, err = helm.takeOver(b.Objects, p)
 	return err
 }
 

@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -118,25 +116,25 @@ func (r helmRelease) objects() (installed, hooks []manifest.Object, err error) {
 }
 
 // takeOver gives the generated fields of objects the values that Helm gave
-// them, so that no password changes and no pod restarts. A field is generated
-// if it differs in again, a second render of the same inputs.
-func (r helmRelease) takeOver(objects, again []manifest.Object) (*Takeover, error) {
+// them, so that no password changes and no pod restarts.
+func (r helmRelease) takeOver(objects []manifest.Object, p probes) (*Takeover, error) {
 	installed, hooks, err := r.objects()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the record of Helm release %s/%s: %w; if the release is gone, delete the Secrets labelled %s",
 			r.namespace, r.name, err, helmSelector(r.name))
 	}
 	t := &Takeover{Namespace: r.namespace, Name: r.name, Revision: r.revision, Secrets: r.secrets}
-	first, second, helms := r.byID(objects), r.byID(again), r.byID(slices.Concat(hooks, installed))
+	ours, helms := r.byID(objects), r.byID(slices.Concat(hooks, installed))
+	again, fresh, freshAgain := r.byID(p.again), r.byID(p.fresh), r.byID(p.freshAgain)
 	for _, o := range objects {
-		if id := r.idOf(o); second[id] != nil && helms[id] != nil {
-			keepGenerated(o.Object, second[id], helms[id], "", func(field string) {
-				t.Kept = append(t.Kept, o.ID().String()+": "+strings.TrimPrefix(field, "."))
-			})
-		}
+		id := r.idOf(o)
+		kept := func(field string) { t.Kept = append(t.Kept, o.ID().String()+": "+strings.TrimPrefix(field, ".")) }
+		versions{o.Object, o.Object, again[id], helms[id]}.keepGenerated("", kept)
+		// Only in pod templates: elsewhere, what lookup found is newer than Helm's record.
+		versions{o.Object, fresh[id], freshAgain[id], helms[id]}.field("spec").field("template").keepGenerated("spec.template", kept)
 	}
 	for _, o := range installed {
-		if first[r.idOf(o)] == nil {
+		if ours[r.idOf(o)] == nil {
 			t.Left = append(t.Left, o.ID())
 		}
 	}
@@ -157,45 +155,4 @@ func (r helmRelease) byID(objects []manifest.Object) map[manifest.ID]map[string]
 		index[r.idOf(o)] = o.Object
 	}
 	return index
-}
-
-// keepGenerated returns first, with Helm's value in each leaf where first and second differ.
-func keepGenerated(first, second, helms any, field string, kept func(field string)) any {
-	if helms == nil || reflect.DeepEqual(first, second) {
-		return first
-	}
-	switch first := first.(type) {
-	case map[string]any:
-		second, _ := second.(map[string]any)
-		helms, _ := helms.(map[string]any)
-		for _, key := range slices.Sorted(maps.Keys(first)) {
-			first[key] = keepGenerated(first[key], second[key], helms[key], field+"."+key, kept)
-		}
-		return first
-	case []any:
-		second, _ := second.([]any)
-		helms, _ := helms.([]any)
-		for i := range min(len(first), len(second)) {
-			first[i] = keepGenerated(first[i], second[i], counterpart(first[i], i, helms), fmt.Sprintf("%s[%d]", field, i), kept)
-		}
-		return first
-	}
-	kept(field)
-	return helms
-}
-
-// counterpart finds the item of another list that has the same name or, if it has no name, the same index.
-func counterpart(item any, index int, others []any) any {
-	nameOf := func(item any) string {
-		fields, _ := item.(map[string]any)
-		name, _ := fields["name"].(string)
-		return name
-	}
-	if name := nameOf(item); name != "" {
-		index = slices.IndexFunc(others, func(other any) bool { return nameOf(other) == name })
-	}
-	if index < 0 || index >= len(others) {
-		return nil
-	}
-	return others[index]
 }

@@ -45,3 +45,24 @@ func TestATakeoverKeepsWhatTheDeployedRevisionGenerated(t *testing.T) {
 	out = mustRender(t, in, Target{Config: c.Config})
 	want(t, shown(t, out)+out.Takeover.Advice(), "1 false")
 }
+
+func TestATakeoverKeepsTheChecksumOfASecretThatIsLookedUp(t *testing.T) {
+	t.Parallel()
+	c := testbed.Cluster(t, 0)
+	keys := func(password string) string {
+		return "apiVersion: v1\nkind: Secret\nmetadata: {name: keys}\ndata:\n  password: " + password + "\n"
+	}
+	web := func(checksum string) string {
+		return deployment + "    metadata:\n      annotations:\n        checksum: " + checksum + "\n"
+	}
+	in := chartOf(files{
+		"templates/keys.yaml": keys(`{{ dig "data" "password" (randAlphaNum 9 | b64enc) (lookup "v1" "Secret" .Release.Namespace "keys") }}`),
+		"templates/web.yaml":  web(`{{ include "shop/templates/keys.yaml" . | sha256sum | quote }}`),
+	})
+	in.Namespace = c.Namespace(t)
+	c.Apply(t, in.Namespace, helmRecord(t, 1, "deployed", keys("b2xk")+"---\n"+web("helms")))
+	c.Apply(t, in.Namespace, keys("bmV3")) // changed since Helm wrote it
+	out := mustRender(t, in, Target{Config: c.Config})
+	want(t, fieldOf(t, out, "web", "..checksum"), "helms")
+	want(t, fieldOf(t, out, "keys", "data.password"), "bmV3")
+}
