@@ -156,3 +156,26 @@ func TestReplicasShareOneFleetAndOutliveItsDatabasesCrash(t *testing.T) {
 		replica.stop(t)
 	}
 }
+
+func TestAReplicaStreamsWhatAnotherDoesAndStopsWithStreamsOpen(t *testing.T) {
+	t.Parallel()
+	one, link := startServer(t, "--database-url", postgres.Database(t)), testbed.Cluster(t, 2)
+	two, ns := one.replica(t), link.Namespace(t)
+	one.addCluster(t, "eu", link, "--channel", "rapid")
+	one.configure(t, document("Channel", "rapid", "publish: automatic, strategy: {waves: [{name: all, approval: true}]}")+
+		shopDocument("environments: {all: true}", "namespace: "+ns))
+	one.run(t, "version", "create", "shop", "--name", "v1", "--from", testbed.Dir(t, bannerFiles("v1"))).Exits(t, 0)
+	watch := two.command("rollout", "watch", "shop", "--channel", "rapid").Start(t)
+	watch.WaitFor(t, "approv")
+
+	two.stop(t)
+	if strings.Contains(two.Output(), "cut off") {
+		t.Fatal("an open stream held up the stop")
+	}
+	two.start(t)
+	watch = two.command("rollout", "watch", "shop", "--channel", "rapid").Start(t)
+	watch.WaitFor(t, "approv")
+	one.run(t, "rollout", "approve", "shop", "--channel", "rapid").Exits(t, 0)
+	watch.Wait(t).Exits(t, 0)
+	wantBannerOf(t, link, ns, "v1")
+}

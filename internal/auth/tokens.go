@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -26,11 +27,12 @@ var (
 // A Service issues and checks tokens, and reads the audit log.
 type Service struct {
 	store    *store.Store
+	log      *slog.Logger
 	failures failureLimiter
 }
 
 // New returns a Service on a database.
-func New(st *store.Store) *Service { return &Service{store: st} }
+func New(st *store.Store, log *slog.Logger) *Service { return &Service{store: st, log: log} }
 
 // hash needs no salt or stretching, since a secret is 130 random bits and never a password.
 func hash(secret string) string {
@@ -56,8 +58,13 @@ func (s *Service) Authenticate(ctx context.Context, secret, address string) (fle
 		}
 		return token, nil
 	})
-	if fleet.CodeOf(err) == fleet.ErrUnauthenticated && !s.failures.allow(address, time.Now()) {
+	switch code := fleet.CodeOf(err); {
+	case code == fleet.ErrUnauthenticated && !s.failures.allow(address, time.Now()):
 		return token, errTooManyFailures
+	case code == fleet.ErrUnavailable:
+		// The cause names hosts and paths, and whoever asks may be anyone.
+		s.log.Warn("a token could not be checked", "error", err)
+		return token, fleet.Errorf(fleet.ErrUnavailable, "the database cannot be reached or read; the server's log has the cause")
 	}
 	return token, err
 }

@@ -20,7 +20,7 @@ func Restore(ctx context.Context, database store.Options, backup io.Reader) erro
 // ResetAdminToken replaces the token named admin, and writes the new one to AdminTokenPath. Servers may be running.
 func ResetAdminToken(ctx context.Context, database store.Options) error {
 	return withStore(ctx, database, func(st *store.Store) error {
-		return auth.New(st).ResetAdminToken(ctx, AdminTokenPath(database.Dir))
+		return auth.New(st, database.Logger).ResetAdminToken(ctx, AdminTokenPath(database.Dir))
 	})
 }
 

@@ -105,6 +105,7 @@ func Run(ctx context.Context, o Options, ready func(url string)) (err error) {
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
 	if web.Shutdown(patience) != nil {
+		o.Logger.Warn("requests that had not ended were cut off")
 		return web.Close()
 	}
 	return nil
@@ -114,7 +115,7 @@ func (s *server) open(ctx context.Context) (err error) {
 	if err := s.store.Serve(ctx); err != nil {
 		return err
 	}
-	s.auth = auth.New(s.store)
+	s.auth = auth.New(s.store, s.Logger)
 	path := AdminTokenPath(s.Database.Dir)
 	if created, err := s.auth.Bootstrap(ctx, path); err != nil {
 		return err

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -36,7 +37,7 @@ func (s *server) startWork(ctx context.Context) (stop func(), err error) {
 	}
 	if err != nil {
 		abandon(nil)
-		return nil, err
+		return nil, fmt.Errorf("starting the job queue: %w", err)
 	}
 	running.Go(func() { <-jobs.Stopped() })
 	for _, loop := range loops {

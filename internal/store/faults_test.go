@@ -63,7 +63,7 @@ func TestAFrozenReplicaDoesNotKeepTheOthersFromWriting(t *testing.T) {
 		must(t, tx.ChangeConfig(ctx, []fleet.Document{credential("late", "x")}, nil))
 		return put(ctx, other, credential("other", "x"))
 	})
-	wantRefusal(t, err, fleet.ErrUnavailable, "idle-in-transaction")
+	wantRefusal(t, err, fleet.ErrUnavailable, "the database cannot be reached")
 	wantCredentials(t, frozen, "other")
 }
 

@@ -103,3 +103,17 @@ func TestASealedValueThatWasAlteredIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// Rotation finds columns by their names, so one that is named otherwise would stay under the old key.
+func TestEveryBinaryColumnIsNamedAsSealed(t *testing.T) {
+	t.Parallel()
+	tables, err := Get(t.Context(), open(t, newSQLite(t)), func(tx *Tx) ([]table, error) { return tx.tables(t.Context()) })
+	must(t, err)
+	for _, table := range tables {
+		for _, column := range table.columns {
+			if (column.sqlType == "BYTEA") != strings.HasSuffix(column.name, "_sealed") {
+				t.Errorf("%s.%s is %s", table.name, column.name, column.sqlType)
+			}
+		}
+	}
+}
