@@ -85,7 +85,7 @@ func (r *run) newWriter(of *Plan) *writer {
 func (w *writer) newWaiter(ctx context.Context) *wait.Waiter {
 	return wait.New(ctx, w.cluster.own, wait.Options{
 		Selector: w.record.Key.Selector(), FailureGrace: w.opts.FailureGrace, Report: w.report.waiting,
-		Writer: w.client, Undoing: w.undoing,
+		Writer: w.client, AfterFailure: w.of.policy.GoingBack || w.unfinished != nil,
 	})
 }
 

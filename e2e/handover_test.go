@@ -150,6 +150,19 @@ func TestAHandoverIsRefusedForWhatWouldStopSelectingThePods(t *testing.T) {
 	})
 }
 
+func TestAServiceThatIsDroppedOrWrittenLaterServesThroughAnUndoneHandover(t *testing.T) {
+	s := newWebSet(t)
+	v1 := testbed.App{Kind: "Deployment", Labels: versioned}
+	s.apply(v1).Exits(t, 0)
+	broken := testbed.App{Kind: "Deployment", Labels: "app: web, release: two", Image: "web:missing"}
+	later := strings.Replace(broken.Service(), "{name: web}", "{name: web, annotations: {argocd.argoproj.io/sync-wave: '1'}}", 1)
+	for _, service := range []string{"", later} {
+		serving := s.Serving(t, s.ns, "web")
+		s.apply(broken.Workload()+"\n---\n"+service).Exits(t, 4)
+		v1.Check(t, s.Link, s.ns, serving)
+	}
+}
+
 func TestAHandoverRunsWithoutWaitingAndKeepsAnAutoscalersCount(t *testing.T) {
 	s := newWebSet(t)
 	const autoscaler = `
@@ -235,6 +248,8 @@ func TestStuckStatefulSet(t *testing.T) {
 			t.Errorf("%s pods are ready", got)
 		}
 	}
+	s.apply(testbed.App{Kind: "StatefulSet", Labels: "app: web", Image: "web:unready"}, "--undo=false").Exits(t, 5)
+	s.apply(v1).Exits(t, 0)
 	if after := s.uids("Pod"); after["web-0"] != before["web-0"] || after["web-1"] != before["web-1"] {
 		t.Errorf("pods that were ready have been replaced: had %v, has %v", before, after)
 	}

@@ -97,6 +97,26 @@ func TestAHardRestartThatIsInterruptedStartsThePodsAgain(t *testing.T) {
 	testbed.Eventually(t, "the pods to be back", func() bool { return len(s.uids("Pod")) == pods })
 }
 
+func TestAHardRestartDeletesNoClaimAndLeavesEveryFieldToTheManifest(t *testing.T) {
+	s := newWebSet(t)
+	db := testbed.App{Kind: "StatefulSet", Labels: "app: web",
+		Spec: "replicas: 1, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}, " + claimTemplate("data", "standard", "1Gi")}.Workload()
+	const agent = `
+---
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: agent}},
+ template: {metadata: {labels: {app: agent}}, spec: {%s containers: [{name: main, image: agent}]}}}}`
+	s.apply(db+fmt.Sprintf(agent, "nodeSelector: {disk: none},")).Exits(t, 0)
+	claims := s.uids("PersistentVolumeClaim")
+	s.run("restart", "--hard").Exits(t, 0)
+	s.kept("PersistentVolumeClaim", claims)
+	s.run("status").Exits(t, 0)
+
+	s.apply(db+fmt.Sprintf(agent, ""), "--wait=false").Exits(t, 0)
+	if left := testbed.Field(s.Get(t, "DaemonSet", s.ns, "agent"), ".spec.template.spec.nodeSelector"); left != "" {
+		t.Errorf("the node selector is still %s", left)
+	}
+}
+
 func TestARestartWhosePodsDoNotComeBackSaysWhy(t *testing.T) {
 	s := newWebSet(t)
 	s.Apply(t, s.ns, "{apiVersion: v1, kind: Secret, metadata: {name: outside}}")

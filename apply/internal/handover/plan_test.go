@@ -101,6 +101,17 @@ func TestTheSetsOwnServiceMustFollow(t *testing.T) {
 	}
 }
 
+func TestAServiceCannotFollowTwoWorkloadsToLabelsThatNeitherHas(t *testing.T) {
+	t.Parallel()
+	for to, words := range map[string]string{"app: db": "", "app: db, v: two": "also selects the pods of StatefulSet shop/replica"} {
+		objects(t, handover.Plan(handover.Situation{
+			Change:   relabelling(t, "primary", "app: db, v: one", to),
+			Others:   []handover.Change{relabelling(t, "replica", "app: db, v: one", to)},
+			Services: []handover.Change{{Live: service(t, "app: db, v: one"), Desired: service(t, to)}},
+		}), words, true)
+	}
+}
+
 func TestClaimTemplatesChangeOnlyAsExistingClaimsCan(t *testing.T) {
 	t.Parallel()
 	template := func(metadata, size, spec string) string {

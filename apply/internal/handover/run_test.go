@@ -76,7 +76,7 @@ func killAndCarryOn(t *testing.T, kind, from, to string, step handover.Step, rev
 	ready := func() {
 		t.Helper()
 		live := c.Get(t, kind, ns, "web")
-		waiter := wait.New(ctx, client, wait.Options{FailureGrace: testbed.Patience, Writer: client, Undoing: reverse})
+		waiter := wait.New(ctx, client, wait.Options{FailureGrace: testbed.Patience, Writer: client, AfterFailure: reverse})
 		defer waiter.Close()
 		if _, err := waiter.Ready(ctx, wait.Object{Resource: live.GroupVersionKind().GroupVersion().WithResource(strings.ToLower(kind) + "s"), Live: live}); err != nil {
 			t.Fatal(err)

@@ -122,7 +122,7 @@ func (e *evidence) causes(obj *unstructured.Unstructured, now time.Time) []cause
 	}
 	all := e.pods.about(obj.GetUID())
 	current := slices.DeleteFunc(slices.Clone(all), func(pod *corev1.Pod) bool { return !isCurrent(obj, pod) })
-	return append(e.runningCauses(current, now), e.refusal(obj, all)...)
+	return slices.Concat(e.runningCauses(current, now), e.refusal(obj, all), inTheWay(obj, all))
 }
 
 func isCurrent(owner *unstructured.Unstructured, pod *corev1.Pod) bool {

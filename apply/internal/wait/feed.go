@@ -20,6 +20,8 @@ const (
 	// retryDelay bounds the pause of a watch that is being refused or dropped.
 	retryDelay = 2 * time.Second
 	getTimeout = 10 * time.Second
+	// Objects that come newest first, as in a prune, would each start the watch again. A listing ends that.
+	maxStarts = 12
 )
 
 // sighting is an object at one resource version.
@@ -54,6 +56,7 @@ type feed struct {
 	mu       sync.Mutex
 	stop     context.CancelFunc // nil until the watch has started
 	from     string             // the version that it started at; empty once it lists
+	starts   int
 	listed   bool
 	listedAt string
 	fault    error
@@ -92,9 +95,12 @@ func (w *Waiter) subscribe(o Object) subscription {
 	defer f.mu.Unlock()
 	f.byUID[uid] = append(f.byUID[uid], s.changed)
 	// Concurrent writes return out of order, so this one may precede the watch. Starting again from
-	// it loses nothing, and takes about log n restarts for n writes.
+	// it loses nothing, and takes about log n starts for n writes.
 	_, sighted := f.seen[uid]
 	if f.stop == nil || !sighted && f.from != "" && !precedes(f.from, version) && f.from != version {
+		if f.starts++; f.starts > maxStarts {
+			version = ""
+		}
 		f.start(w, version)
 	}
 	return s

@@ -22,7 +22,7 @@ func (t *task) unstick(ctx context.Context) {
 		return
 	}
 	for _, pod := range t.evidence.pods.about(set.GetUID()) {
-		if !isStuck(set, pod, t.options.Undoing) || t.unstuck[pod.UID] == pod.ResourceVersion {
+		if !isStuck(set, pod, t.options.AfterFailure) || t.unstuck[pod.UID] == pod.ResourceVersion {
 			continue
 		}
 		t.unstuck[pod.UID] = pod.ResourceVersion
@@ -33,7 +33,17 @@ func (t *task) unstick(ctx context.Context) {
 	}
 }
 
-func isStuck(set *unstructured.Unstructured, pod *corev1.Pod, undoing bool) bool {
+// inTheWay shows the old pods that a StatefulSet is waiting on, so that a deadline can name them.
+func inTheWay(set *unstructured.Unstructured, pods []*corev1.Pod) (causes []cause) {
+	for _, pod := range pods {
+		if kindOf(set) == statefulSetKind && isStuck(set, pod, true) {
+			causes = append(causes, cause{class: notice, pod: pod.Name, text: "is old and not ready, which holds up the update until it is ready or deleted"})
+		}
+	}
+	return causes
+}
+
+func isStuck(set *unstructured.Unstructured, pod *corev1.Pod, afterFailure bool) bool {
 	// Until the controller has seen the change, it would make the same pod again.
 	if !observed(set) || isCurrent(set, pod) || pod.DeletionTimestamp != nil || podCondition(pod, corev1.PodReady) {
 		return false
@@ -45,8 +55,9 @@ func isStuck(set *unstructured.Unstructured, pod *corev1.Pod, undoing bool) bool
 	}
 	// Going forward, an old pod that is merely unready may be a database catching up, and is left to do so.
 	revision, settledOn := pod.Labels[appsv1.ControllerRevisionHashLabelKey], text(set, "status", "currentRevision")
-	abandoned := revision != settledOn && settledOn != text(set, "status", "updateRevision")
-	return undoing || abandoned || cannotRun(pod)
+	// A StatefulSet that has just adopted its pods knows of no earlier revision.
+	abandoned := revision != settledOn && set.GetGeneration() > 1
+	return afterFailure || abandoned || cannotRun(pod)
 }
 
 func cannotRun(pod *corev1.Pod) bool {

@@ -132,6 +132,20 @@ func TestTheTroubleOfOldPodsDoesNotFailTheirFix(t *testing.T) {
 	}
 }
 
+func TestAnOldPodThatIsMerelyUnreadyIsNamedAndLeftAlone(t *testing.T) {
+	b := newBench(t)
+	b.fails(b.write(workload{kind: "StatefulSet", name: "db", image: "unready"}.String()), "probe")
+	pod := b.Get(t, "Pod", b.ns, "db-0")
+	v2 := b.write(workload{kind: "StatefulSet", name: "db", image: "db:2"}.String())
+	testbed.Eventually(t, "a deadline that names the pod", func() bool {
+		_, err := b.Ready(b.briefly(2*time.Second), v2)
+		return err == nil || strings.Contains(err.Error(), "pod db-0: is old and not ready")
+	})
+	if b.Get(t, "Pod", b.ns, "db-0").GetUID() != pod.GetUID() {
+		t.Error("it was deleted")
+	}
+}
+
 func TestCheckSaysWhyWithoutWaiting(t *testing.T) {
 	b := newBench(t)
 	b.write(deployment("web", "missing"))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -151,19 +152,19 @@ func TestGoneNamesTheFinalizerAndSeesItGo(t *testing.T) {
 	}
 }
 
-func TestManyDeletesShareAWatch(t *testing.T) {
+func TestManyDeletesDoNotCostARequestEach(t *testing.T) {
 	b := newBench(t)
 	var objects []wait.Object
 	for i := range 80 {
 		objects = append(objects, b.write(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d, labels: {member: "yes"}}}`, i)))
 	}
-	for _, o := range objects {
+	for _, o := range slices.Backward(objects) {
 		b.Delete(t, "ConfigMap", b.ns, o.Live.GetName())
 		if err := b.Gone(b.ctx, o); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if gets, watches := b.count("get", "configmaps"), b.count("watch", "configmaps"); gets > 40 || watches != 1 {
+	if gets, watches := b.count("get", "configmaps"), b.count("watch", "configmaps"); gets > 40 || watches > 13 {
 		t.Errorf("%d gets and %d watches", gets, watches)
 	}
 }

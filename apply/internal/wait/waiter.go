@@ -40,8 +40,8 @@ type Options struct {
 	Report func(Update)
 	// Writer, if set, deletes the broken old pods that keep a StatefulSet from rolling.
 	Writer *kube.Client
-	// Undoing says that every pod of another revision is of one that failed.
-	Undoing bool
+	// AfterFailure says that an unready pod of another revision is of one that failed.
+	AfterFailure bool
 }
 
 // Update is news of an awaited object.
