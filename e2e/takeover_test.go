@@ -99,3 +99,24 @@ func TestObjectsFromKubectlApplyAreTakenOver(t *testing.T) {
 		t.Error("the pods changed")
 	}
 }
+
+func TestTheServerTakesOverAHelmRelease(t *testing.T) {
+	t.Parallel()
+	s := newChartSet(t, nil)
+	peer(t, s.Kubeconfig, "helm", "install", "store", s.dir, "-n", s.ns)
+	pods, generated, password := s.running(t), s.generated(t), s.field(t, "Secret", "keys", ".data.password")
+
+	server := startServer(t)
+	server.addCluster(t, "dev", s.Link, "--channel", "rapid")
+	server.configure(t, shopDocument("environments: {all: true}", "namespace: "+s.ns, "releaseName: store", "apply: {adopt: all}"))
+	server.run(t, "version", "create", "shop", "--from", s.dir, "--wait").Exits(t, 0).Says(t, "owner=helm,name=store")
+	s.wantField(t, "ConfigMap", "seen", ".data.release", "store 2 upgrade=true")
+	server.run(t, "app", "diff", "shop").Exits(t, 0)
+	if s.running(t) != pods || s.generated(t) != generated {
+		t.Error("pods or generated values changed")
+	}
+
+	server.run(t, "version", "create", "shop", "--from", s.dir, "--image", "web:v2", "--wait").Exits(t, 0)
+	s.wantField(t, "Deployment", "web", ".spec.template.spec.containers[0].image", "web:v2")
+	s.wantField(t, "Secret", "keys", ".data.password", password)
+}
