@@ -72,6 +72,7 @@ func (r *run) revisionChange() (func(*record.State), record.Content, error) {
 
 	next := r.next
 	next.Revision, next.Time, next.Verdict = r.Revision+1, r.cluster.own.Now().UTC(), string(Succeeded)
+	next.Migrations = r.migratedTowards(next.Revision)
 	slices.Sort(r.writer.held)
 	next.Unverified = strings.Join(r.writer.held, "; ")
 	if r.opts.NoWait {
@@ -97,8 +98,9 @@ func (r *run) revisionChange() (func(*record.State), record.Content, error) {
 
 // revisionObjects leaves out the lines of fields, which would double the size.
 func (r *run) revisionObjects() []manifest.Object {
-	objects := make([]manifest.Object, r.next.Count) // the second items of hooks come after these
-	for i, it := range r.items[:r.next.Count] {
+	items := slices.Concat(r.items[:r.next.Count], r.migrations) // the rest of the items were made by the plan
+	objects := make([]manifest.Object, len(items))
+	for i, it := range items {
 		objects[i] = manifest.Object{Unstructured: it.Desired.Unstructured, Source: it.Desired.Source}
 	}
 	return objects

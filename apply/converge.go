@@ -53,6 +53,9 @@ func (r *run) reportSteadyState() {
 			r.report.warn(it.ID, "is unchanged, and not ready: "+status.Message)
 		}
 	}
+	for _, it := range r.migrations {
+		r.report.outcome(it.ID, Unchanged, it.Note)
+	}
 	r.reportUnpruned()
 }
 
@@ -68,11 +71,12 @@ type writer struct {
 
 	mu sync.Mutex
 	// touched holds the items for which a write may have reached the cluster.
-	touched map[manifest.ID]*plan.Item
-	seen    map[manifest.ID]record.Entry
-	live    map[*plan.Item]*unstructured.Unstructured
-	held    []string
-	faults  []*wait.Error
+	touched  map[manifest.ID]*plan.Item
+	seen     map[manifest.ID]record.Entry
+	live     map[*plan.Item]*unstructured.Unstructured
+	held     []string
+	migrated []string
+	faults   []*wait.Error
 }
 
 func (r *run) newWriter(of *Plan) *writer {

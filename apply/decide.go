@@ -27,6 +27,11 @@ func (p *Plan) decide(_ context.Context, found *plan.Findings) error {
 			}
 			p.items = plan.Schedule(p.items, operation)
 		}
+		for _, it := range p.migrations {
+			if job := it.Migration.Job; job != nil {
+				job.DecideMigrationJob()
+			}
+		}
 	case destroying:
 		p.items = plan.Schedule(p.items, record.Destroy)
 	case repairing, inspecting:
@@ -70,6 +75,9 @@ func (p *Plan) preflight(ctx context.Context, found *plan.Findings) error {
 		CompareOnly: onlyCompares || p.goal == repairing,
 	}
 	if err := checker.Check(ctx, p.items, found); err != nil || onlyCompares {
+		return err
+	}
+	if err := checker.CheckMigrations(ctx, p.migrations, found); err != nil {
 		return err
 	}
 	if p.goal == repairing {
@@ -118,7 +126,11 @@ func (p *Plan) deletions() []preflight.Deletion {
 
 // order builds the graph along which the run will write.
 func (p *Plan) order(_ context.Context, found *plan.Findings) error {
-	p.graph = graph.Build(p.items, found)
+	steps := slices.Concat(p.items, p.migrations)
+	for _, it := range p.migrations { // a migration runs its own Job
+		steps = slices.DeleteFunc(steps, func(other *plan.Item) bool { return other == it.Migration.Job })
+	}
+	p.graph = graph.Build(steps, found)
 	return nil
 }
 

@@ -33,6 +33,16 @@ func (p *Plan) describe(ctx context.Context, found *plan.Findings) error {
 		}
 		p.Changes = append(p.Changes, change)
 	}
+	for _, it := range p.migrations {
+		change := Change{Object: it.ID, Source: it.Desired.Source, Action: ActionNone, Note: it.Note, Deferred: it.Deferred}
+		if m := it.Migration; it.Writes() {
+			change.Action, change.diff = ActionMigrate, p.differ(kinds.Named(m.Kind(), "", ""), m.Before, m.After)
+			if m.Irreversible {
+				change.Note += "; irreversible"
+			}
+		}
+		p.Changes = append(p.Changes, change)
+	}
 	for _, drop := range p.drops {
 		if drop.Live == nil && !drop.Unknown {
 			continue

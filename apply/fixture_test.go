@@ -69,7 +69,7 @@ func fixtureOn(t *testing.T, link *testbed.Link, namespace string) *fixture {
 	log := &eventLog{}
 	return &fixture{
 		T: t, link: link, cluster: cluster, ns: namespace, set: apply.Set{Namespace: namespace, Name: "app"}, log: log,
-		opts: apply.Options{Timeout: testbed.Patience, FailureGrace: time.Second, Events: log.add},
+		opts: apply.Options{Timeout: testbed.Patience, Events: log.add},
 	}
 }
 
@@ -122,7 +122,11 @@ func (f *fixture) expect(verdict apply.Verdict, result apply.Result, err error) 
 
 func (f *fixture) run(verdict apply.Verdict, documents ...string) apply.Result {
 	f.Helper()
-	result, err := f.cluster.Apply(f.Context(), f.set, f.parse(documents...), f.opts)
+	opts := f.opts
+	if verdict != apply.Succeeded {
+		opts.FailureGrace = 2 * time.Second
+	}
+	result, err := f.cluster.Apply(f.Context(), f.set, f.parse(documents...), opts)
 	return f.expect(verdict, result, err)
 }
 

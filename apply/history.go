@@ -33,7 +33,7 @@ type Attempt struct {
 func attemptOf(a record.Attempt) Attempt {
 	return Attempt{
 		Revision: a.Revision, Time: a.Time, Operation: string(a.Operation), Verdict: Verdict(a.Verdict), Label: a.Label,
-		InputDigest: a.InputDigest, By: a.By, Objects: a.Count, Unverified: a.Unverified, Cause: a.Cause, Logs: a.Logs,
+		InputDigest: a.InputDigest, By: a.By, Objects: a.Count, Unverified: a.Unverified, Cause: a.Cause, Logs: a.Logs, Migrations: a.Migrations,
 	}
 }
 

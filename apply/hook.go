@@ -36,7 +36,7 @@ func (w *writer) clearHook(ctx context.Context, it *plan.Item) error {
 		return err
 	}
 	w.note(func() { delete(w.seen, it.ID); delete(w.live, it) })
-	w.report.outcome(it.ID, Deleted, "as its hook policy says")
+	w.report.outcome(it.ID, Deleted, "it has run")
 	return nil
 }
 

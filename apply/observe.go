@@ -161,9 +161,10 @@ type outsider struct {
 
 // checkOutsiders refuses a dependency on something that neither the set nor the cluster will have.
 func (p *Plan) checkOutsiders(ctx context.Context, found *plan.Findings) error {
-	byID := plan.Index(p.items)
+	items := slices.Concat(p.items, p.migrations)
+	byID := plan.Index(items)
 	var targets []observe.Target
-	for _, it := range p.items {
+	for _, it := range items {
 		for _, id := range it.DependsOn {
 			if kind, served := p.served.Kinds[kinds.Of(id)]; served && byID[id] == nil && it.Writes() {
 				targets = append(targets, observe.Target{ID: id, Ref: kube.Ref{Resource: kind.Resource(""), Namespace: id.Namespace, Name: id.Name}})
@@ -178,7 +179,7 @@ func (p *Plan) checkOutsiders(ctx context.Context, found *plan.Findings) error {
 	for _, target := range targets {
 		p.outside[target.ID] = outsider{ref: target.Ref, live: live[target.ID]}
 	}
-	for _, it := range p.items {
+	for _, it := range items {
 		for _, id := range it.DependsOn {
 			if _, dropped := p.world.Entries[id]; byID[id] == nil && dropped && p.goal == applying {
 				found.Fail(it.Fault(plan.DependsOnField, "depends on %s, which the set is dropping; keep it, or remove the dependency", id))

@@ -123,7 +123,7 @@ func TestWebhookInSet(t *testing.T) {
   name: a.example.com, failurePolicy: Fail, sideEffects: None, admissionReviewVersions: [v1],
   namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: NS}},
   rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [configmaps]}],
-  clientConfig: {caBundle: %s, service: {namespace: NS, name: hook, port: %d}}}]}`, base64.StdEncoding.EncodeToString(certificate), port),
+  clientConfig: {caBundle: "%s", service: {namespace: NS, name: hook, port: %d}}}]}`, strings.ReplaceAll(base64.StdEncoding.EncodeToString(certificate), "NS", `N\x53`), port),
 		fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: hook}, spec: {clusterIP: %s, selector: {app: hook}, ports: [{port: %d}]}}`, address, port),
 		deployment("hook", "hook:slow-2", "", "volumes: [{name: v, configMap: {name: needed}}]"))
 	f.wantOrder("patch configmaps/needed", "patch deployments/hook", "patch validatingwebhookconfigurations/NS", "patch configmaps/checked")

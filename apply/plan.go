@@ -30,6 +30,8 @@ type Plan struct {
 	world  plan.World
 	policy plan.Policy
 	items  []*plan.Item
+	// migrations are in their order. The Jobs of the pending ones are among the items, as hooks.
+	migrations []*plan.Item
 	// unserved holds the items of kinds that the cluster does not have.
 	unserved []*plan.Item
 	drops    []*plan.Drop
@@ -113,6 +115,7 @@ func Validate(objects []manifest.Object) ([]manifest.Object, error) {
 	var found plan.Findings
 	items := plan.Deduplicate(plan.Read(objects, &found), &found)
 	refuseEmpty(items, &found)
+	plan.SplitMigrations(items, &found)
 	if len(found.Faults) > 0 {
 		return nil, refusalOf(found.Faults, func(text string) string { return text })
 	}

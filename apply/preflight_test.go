@@ -57,7 +57,7 @@ func TestItWorksWithRightsInOneNamespaceOnly(t *testing.T) {
 	f.apply(v1...)
 	f.steady(v1...)
 	f.wantText(f.run(apply.Undone, append(v1[:5:5], deployment("web", "web:missing", "", ""))...).Cause, "web:missing")
-	f.wantText(f.refused(base, namespace("NS-other")), "forbidden")
+	f.wantText(f.run(apply.Refused, base, namespace("NS-other")).Cause, "forbidden")
 	f.apply(base)
 	f.wantGone("Role", "reader")
 	if status, err := f.cluster.Status(t.Context(), f.set); err != nil || !status.Healthy() || status.Drifted() {

@@ -92,11 +92,14 @@ func (w *writer) settleDrop(drop *plan.Drop, err error, result *pruning) error {
 	}
 	w.report.keep(id, reason)
 	result.stuck = append(result.stuck, ObjectResult{Object: id, Outcome: Errored, Message: w.report.secrets.Text(reason)})
-	if kinds.IsWorkload(id) || !kinds.BuiltIn(id) {
+	if needsOthers(id) {
 		return fmt.Errorf("%s is still there, and may need it", id)
 	}
 	return nil
 }
+
+// needsOthers reports whether an object that stays is a reason to keep what was to go after it.
+func needsOthers(id manifest.ID) bool { return kinds.IsWorkload(id) || !kinds.BuiltIn(id) }
 
 // drop carries out one fate. Each write is on condition that the object is as it was judged.
 func (w *writer) drop(ctx context.Context, drop *plan.Drop, live *unstructured.Unstructured, occasion plan.Occasion) error {

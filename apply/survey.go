@@ -100,11 +100,12 @@ func (p *Plan) validate(ctx context.Context, found *plan.Findings) error {
 	case restarting:
 		items = slices.DeleteFunc(items, func(it *plan.Item) bool { return !restartable(it) })
 	case repairing, inspecting:
-		items = slices.DeleteFunc(items, func(it *plan.Item) bool { return it.Hook != nil })
+		items = slices.DeleteFunc(items, func(it *plan.Item) bool { return it.Hook != nil || it.Migration != nil })
 	}
 	if err := p.rediscover(ctx, items); err != nil {
 		return err
 	}
+	items, migrations := plan.SplitMigrations(items, found)
 	for _, group := range p.served.SilentGroups() {
 		found.Warn(manifest.ID{}, "the APIService for %s does not answer; its kinds are left alone", group)
 	}
@@ -112,7 +113,10 @@ func (p *Plan) validate(ctx context.Context, found *plan.Findings) error {
 	p.items = plan.Resolve(items, p.set.Namespace, p.served, found)
 	p.unserved = slices.DeleteFunc(p.unserved, func(it *plan.Item) bool { return it.Ref.Name != "" })
 	if p.goal == applying || p.goal == rollingBack {
-		p.next.Digest, p.next.Count = plan.Digest(p.items), len(p.items)
+		p.migrations = migrations
+		p.next.Digest, p.next.Count = plan.Digest(slices.Concat(p.items, migrations)), len(p.items)
+		p.items = append(p.items, plan.Pending(migrations, p.items, p.record.State.Ledger, p.record.Key, p.served, found)...)
+		p.refuseCrossing(found)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"fairway.dev/fairway/apply/internal/kinds"
 	"fairway.dev/fairway/apply/internal/plan"
@@ -30,7 +31,8 @@ func (r *run) undo(ctx context.Context) error {
 
 	settled := map[manifest.ID]*record.Entry{}
 	switch {
-	case errors.Is(r.err, record.ErrLost) || r.opts.NoUndo:
+	case errors.Is(r.err, record.ErrLost) || r.opts.NoUndo || r.goal != destroying && r.barredFromUndo():
+		r.result.Verdict = Failed
 		r.result.Remaining = r.everythingTouched()
 	case r.goal != destroying:
 		r.report.stage(StageUndo)
@@ -39,8 +41,11 @@ func (r *run) undo(ctx context.Context) error {
 			r.result.Remaining = r.everythingTouched()
 		}
 	}
-	if len(r.result.Remaining) > 0 || r.opts.NoUndo {
+	if len(r.result.Remaining) > 0 {
 		r.result.Verdict = Failed
+	}
+	if migrated := r.writer.migrated; len(migrated) > 0 {
+		r.report.warn(manifest.ID{}, "migrations are not reversed; these have run: "+strings.Join(migrated, ", "))
 	}
 	r.recordFailure(ctx, settled)
 	return nil
@@ -135,7 +140,10 @@ func (r *run) takeBack(ctx context.Context, settled map[manifest.ID]*record.Entr
 			settled[it.ID] = &entry
 		}
 	}
-	if len(w.seen) == len(back.items) {
+	if !slices.ContainsFunc(back.items, func(it *plan.Item) bool {
+		_, restored := w.seen[it.ID]
+		return !restored && needsOthers(it.ID)
+	}) {
 		remove(drops)
 		return nil
 	}
@@ -189,7 +197,7 @@ func (r *run) recordFailure(ctx context.Context, settled map[manifest.ID]*record
 	}
 	r.unrecorded(r.lock.Release(ctx, func(s *record.State) {
 		s.Inventory, s.Run.Intent = sortedEntries(entries), sortedEntries(unsettled)
-		if len(unsettled) == 0 && len(s.Run.Journal) == 0 {
+		if len(unsettled) == 0 && len(s.Run.Journal) == 0 && (s.Run.Crossing == nil || r.opts.CrossIrreversible) {
 			s.Run = nil
 		}
 		if r.goal != repairing {
@@ -202,5 +210,6 @@ func (r *run) failedAttempt() record.Attempt {
 	attempt := r.next
 	attempt.Time, attempt.Verdict, attempt.Digest = r.cluster.own.Now().UTC(), string(r.result.Verdict), ""
 	attempt.Cause, attempt.Logs = r.cause()
+	attempt.Migrations = r.writer.migrated
 	return attempt
 }

@@ -43,7 +43,7 @@ func (r *run) planUndo(ctx context.Context, settled map[manifest.ID]*record.Entr
 		_, ours := touched[o.ID()]
 		return !ours || originals[o.ID()] != nil
 	}), &unimportant)
-	items = slices.DeleteFunc(items, func(it *plan.Item) bool { return it.Hook != nil })
+	items = slices.DeleteFunc(items, func(it *plan.Item) bool { return it.Hook != nil || it.Migration != nil })
 	for id, original := range originals {
 		if _, ours := touched[id]; ours {
 			desired := manifest.Object{Unstructured: original.DeepCopy()}
@@ -60,11 +60,6 @@ func (r *run) planUndo(ctx context.Context, settled map[manifest.ID]*record.Entr
 	wanted := plan.Index(items)
 	back.items = plan.Resolve(items, r.set.Namespace, back.served, &unimportant)
 	back.drops = plan.Drops(touched, wanted, back.served)
-	for _, drop := range back.drops {
-		if it := r.writer.touched[drop.Entry.ID]; it != nil {
-			drop.Ref, drop.Unknown = it.Ref, false // discovery may not have caught up with a new CRD
-		}
-	}
 	if err := back.look(ctx, client, &back.world); err != nil {
 		return nil, err
 	}

@@ -32,7 +32,9 @@ const (
 // write carries out an item's action.
 func (w *writer) write(ctx context.Context, planned *plan.Item) error {
 	if !planned.Writes() {
-		if planned.Hook == nil && !planned.Refused {
+		if planned.Migration != nil {
+			w.report.outcome(planned.ID, Unchanged, planned.Note)
+		} else if planned.Hook == nil && !planned.Refused {
 			w.written(planned, planned, planned.Live)
 		}
 		return nil
@@ -43,6 +45,9 @@ func (w *writer) write(ctx context.Context, planned *plan.Item) error {
 				return err
 			}
 		}
+	}
+	if planned.Migration != nil {
+		return w.migrate(ctx, planned)
 	}
 	w.note(func() { w.touched[planned.ID] = planned })
 
@@ -148,7 +153,7 @@ func (w *writer) tryPut(ctx context.Context, it *plan.Item) (*unstructured.Unstr
 		}
 	}
 	body.SetResourceVersion(version)
-	return w.client.Apply(ctx, it.Ref, body, kube.Write{})
+	return preflight.Apply(ctx, w.client, it.Ref, body, kube.Write{})
 }
 
 func (w *writer) lookAgain(ctx context.Context, it *plan.Item) (err error) {
@@ -171,7 +176,7 @@ func (w *writer) lookAgain(ctx context.Context, it *plan.Item) (err error) {
 		it.Action = plan.Update
 	}
 	if fault == nil && it.Claim == plan.Share {
-		after, err := w.client.Apply(ctx, it.Ref, it.Body(), kube.Write{DryRun: true})
+		after, err := preflight.Apply(ctx, w.client, it.Ref, it.Body(), kube.Write{DryRun: true})
 		if err != nil {
 			return err
 		}

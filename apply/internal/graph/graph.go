@@ -60,6 +60,7 @@ func Build(items []*plan.Item, found *plan.Findings) *Graph {
 	o.foundations()
 	o.phases()
 	o.explicit()
+	o.numbered()
 	if cycle := g.cycle(); cycle != nil {
 		found.Fail(cycle[0].Fault(plan.DependsOnField, "these objects wait for each other: %s; remove one dependency, or change a wave", path(cycle)))
 		return g
@@ -67,6 +68,7 @@ func Build(items []*plan.Item, found *plan.Findings) *Graph {
 	// What follows gives way to the above, and never closes a cycle.
 	o.admission()
 	o.configuration()
+	o.migrateFirst()
 	o.rank()
 	return g
 }

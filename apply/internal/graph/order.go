@@ -15,6 +15,8 @@ type orderer struct {
 	*Graph
 	items []*plan.Item
 	byID  map[manifest.ID]*plan.Item
+	// migrations are among the items too.
+	migrations []*plan.Item
 }
 
 func (o *orderer) essential(it *plan.Item) *vertex {
@@ -32,6 +34,9 @@ func (o *orderer) foundations() {
 		}
 		if it.Definition != nil && o.byID[it.Definition.ID] != nil {
 			write.need(o.essential(o.byID[it.Definition.ID]))
+		}
+		if it.Migration != nil {
+			o.migrations = append(o.migrations, it)
 		}
 	}
 }
@@ -112,6 +117,26 @@ func (o *orderer) explicit() {
 	}
 }
 
+// numbered runs migrations in their order.
+func (o *orderer) numbered() {
+	for i := 1; i < len(o.migrations); i++ {
+		o.step(o.migrations[i], Written).need(o.step(o.migrations[i-1], Written))
+	}
+}
+
+// migrateFirst puts migrations before every workload that they do not themselves wait for.
+func (o *orderer) migrateFirst() {
+	for _, migration := range o.migrations {
+		run := o.step(migration, Written)
+		early := o.before(run)
+		for _, it := range o.items {
+			if write := o.step(it, Written); migration.Writes() && kinds.IsWorkload(it.ID) && it.Hook == nil && !early[write] {
+				write.need(run)
+			}
+		}
+	}
+}
+
 // configuration puts accounts, roles, Services and settings before workloads.
 // One that itself waits for a workload comes only before the workloads that name it.
 func (o *orderer) configuration() {
@@ -120,7 +145,7 @@ func (o *orderer) configuration() {
 		if isBinding(it.ID) {
 			o.roleFirst(it)
 		}
-		if kinds.IsWorkload(it.ID) && it.Hook == nil {
+		if kinds.IsWorkload(it.ID) && it.Hook == nil || it.Migration != nil {
 			workloads = append(workloads, o.step(it, Written))
 		}
 	}

@@ -46,6 +46,16 @@ func Decide(items []*Item, world World, policy Policy, found *Findings) {
 	}
 }
 
+// DecideMigrationJob leaves alone a Job that a killed run started, unless it has failed or its spec has changed.
+func (it *Item) DecideMigrationJob() {
+	switch {
+	case it.Live == nil:
+		it.Action = Create
+	case it.Live.GetDeletionTimestamp() != nil || health.Of(it.Live).State == health.Failed || !fields.Within(it.Desired.Object["spec"], it.Live.Object["spec"]):
+		it.Action = Replace
+	}
+}
+
 func (it *Item) decide(policy Policy, found *Findings) {
 	isJob := kinds.Is(it.ID, kinds.Job)
 	switch {
@@ -121,7 +131,7 @@ func (it *Item) Seen(live *unstructured.Unstructured) record.Entry {
 
 // Intent returns the entry that announces a write of the item. It has a UID only if the record has proof of it.
 func (it *Item) Intent() record.Entry {
-	entry := record.Entry{ID: it.ID, Version: it.Ref.Resource.Version, Rank: it.Rank}
+	entry := record.Entry{ID: it.ID, Version: it.Ref.Resource.Version, Resource: it.Ref.Resource.Resource, Rank: it.Rank}
 	if it.Live != nil && it.Live.GetUID() == it.Entry.UID {
 		entry.UID = it.Entry.UID
 	}

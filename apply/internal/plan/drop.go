@@ -29,7 +29,7 @@ const (
 // A Drop is a member that the set no longer wants.
 type Drop struct {
 	Entry record.Entry
-	// Ref has no resource if the cluster does not serve the kind.
+	// Ref is empty if there is nothing to look at.
 	Ref    kube.Ref
 	Live   *unstructured.Unstructured
 	Fate   Fate
@@ -45,11 +45,14 @@ func Drops(entries map[manifest.ID]record.Entry, wanted map[manifest.ID]*Item, s
 		if wanted[id] != nil {
 			continue
 		}
-		drop := &Drop{Entry: entry}
-		if kind, ok := served.Kinds[kinds.Of(id)]; ok {
+		// Discovery lags, so only the object's own 404 shows that its kind is gone.
+		kind, known := served.Kinds[kinds.Of(id)]
+		if !known {
+			kind = kube.Kind{GroupKind: kinds.Of(id), Plural: entry.Resource}
+		}
+		drop := &Drop{Entry: entry, Unknown: !known && served.Silent[id.Group]}
+		if !drop.Unknown {
 			drop.Ref = kube.Ref{Resource: kind.Resource(entry.Version), Namespace: id.Namespace, Name: id.Name}
-		} else {
-			drop.Unknown = served.Silent[id.Group]
 		}
 		drops = append(drops, drop)
 	}

@@ -26,6 +26,8 @@ const (
 	Replace
 	// Handover replaces a workload around its running pods.
 	Handover
+	// Migrate runs a migration.
+	Migrate
 )
 
 // A Claim is how an existing object comes to be the set's.
@@ -50,6 +52,8 @@ type Item struct {
 	AsWritten manifest.Object
 	Hash      string
 	Directives
+	// Migration is nil for an object that goes to the cluster.
+	Migration *Migration
 
 	// Served is false while the set has yet to supply the item's kind or version.
 	Served bool

@@ -37,9 +37,13 @@ func Read(objects []manifest.Object, found *Findings) []*Item {
 			continue
 		}
 		before := len(found.Faults)
-		desired := normalize(object, found)
-		if len(found.Faults) == before {
-			items = append(items, &Item{ID: desired.ID(), Desired: desired, AsWritten: object, Directives: directives})
+		it := &Item{Desired: normalize(object, found), AsWritten: object, Directives: directives}
+		if kinds.Is(object.ID(), kinds.Migration) {
+			it.Desired.SetNamespace("") // Kustomize gives one to every kind that it does not know
+			it.Migration, it.Hook = readMigration(it.Desired, found), nil
+		}
+		if it.ID = it.Desired.ID(); len(found.Faults) == before {
+			items = append(items, it)
 		}
 	}
 	return items

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -20,12 +21,7 @@ import (
 // Resolve gives each item its resource and, if it is namespaced and names none,
 // the set's namespace. It returns the items that have a known kind, each once.
 func Resolve(items []*Item, namespace string, served *kube.Discovery, found *Findings) []*Item {
-	r := resolver{served: served, namespace: namespace, defined: map[schema.GroupKind]*Item{}}
-	for _, it := range items {
-		if kinds.Is(it.ID, kinds.CRD) {
-			r.defined[DefinedKind(it.Desired.Object).GroupKind] = it
-		}
-	}
+	r := newResolver(items, namespace, served)
 	resolved := slices.DeleteFunc(slices.Clone(items), func(it *Item) bool { return !r.resolve(it, found) })
 	return Deduplicate(resolved, found)
 }
@@ -66,6 +62,16 @@ type resolver struct {
 	namespace string
 }
 
+func newResolver(items []*Item, namespace string, served *kube.Discovery) resolver {
+	r := resolver{served: served, namespace: namespace, defined: map[schema.GroupKind]*Item{}}
+	for _, it := range items {
+		if kinds.Is(it.ID, kinds.CRD) {
+			r.defined[DefinedKind(it.Desired.Object).GroupKind] = it
+		}
+	}
+	return r
+}
+
 func (r resolver) kind(groupKind schema.GroupKind) (kube.Kind, bool) {
 	if crd, ok := r.defined[groupKind]; ok {
 		return DefinedKind(crd.Desired.Object), true
@@ -101,15 +107,7 @@ func (r resolver) resolve(it *Item, found *Findings) bool {
 	it.Definition = r.defined[kind.GroupKind]
 	it.Served = slices.Contains(r.served.Kinds[kind.GroupKind].Versions, version)
 
-	near := it.ID.Namespace
-	if near == "" {
-		near = r.namespace
-	}
-	for i, id := range it.DependsOn {
-		if kind, known := r.kind(kinds.Of(id)); known {
-			it.DependsOn[i] = place(id, kind, near)
-		}
-	}
+	r.placeDependencies(it)
 	for i := range it.Mutations {
 		m := &it.Mutations[i]
 		kind, known := r.kind(kinds.Of(m.Source))
@@ -117,10 +115,18 @@ func (r resolver) resolve(it *Item, found *Findings) bool {
 			found.Fail(it.Fault(MutationField, "%s", r.explainUnknown(m.Source)))
 			return false
 		}
-		m.Source = place(m.Source, kind, near)
+		m.Source = place(m.Source, kind, cmp.Or(it.ID.Namespace, r.namespace))
 		m.Ref = kube.Ref{Resource: kind.Resource(m.version), Namespace: m.Source.Namespace, Name: m.Source.Name}
 	}
 	return true
+}
+
+func (r resolver) placeDependencies(it *Item) {
+	for i, id := range it.DependsOn {
+		if kind, known := r.kind(kinds.Of(id)); known || kinds.Is(id, kinds.Migration) {
+			it.DependsOn[i] = place(id, kind, cmp.Or(it.ID.Namespace, r.namespace))
+		}
+	}
 }
 
 func (r resolver) explainUnknown(id manifest.ID) string {

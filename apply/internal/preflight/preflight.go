@@ -150,7 +150,7 @@ func (c *Checker) dryRun(ctx context.Context, it *plan.Item, body *unstructured.
 		sent = body.DeepCopy()
 	}
 	correct := it.ForDryRun(sent)
-	after, err := c.Client.Apply(ctx, it.Ref, sent, kube.Write{DryRun: true, Warn: func(text string) { found.Warn(it.ID, "%s", text) }})
+	after, err := Apply(ctx, c.Client, it.Ref, sent, kube.Write{DryRun: true, Warn: func(text string) { found.Warn(it.ID, "%s", text) }})
 	if immutable := it.Immutables(causes(err)); it.Live != nil && len(immutable) > 0 && len(immutable) == len(causes(err)) {
 		if fault := it.ReplaceFor(immutable, c.Policy); fault != nil {
 			found.Fail(*fault)

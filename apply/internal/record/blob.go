@@ -39,7 +39,8 @@ type Content struct {
 // Neither constructor can fail with these options.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true))
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(2), zstd.WithLowerEncoderMem(true),
+			zstd.WithAllLitEntropyCompression(true)) // base64 has no repeats, and still shrinks by a quarter
 		return e
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {

@@ -5,6 +5,7 @@ package record
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -23,15 +24,18 @@ type State struct {
 	Inventory []Entry `json:"inventory,omitempty"`
 	// History holds revisions and failed attempts, oldest first.
 	History []Attempt `json:"history,omitempty"`
+	// Ledger holds every migration that has run.
+	Ledger []Migration `json:"ledger,omitempty"`
 	// Run is the run in progress or, when the lock is free, one whose changes remain.
 	Run *Run `json:"run,omitempty"`
 }
 
 // An Entry is one member of the set.
 type Entry struct {
-	ID      manifest.ID `json:"id"`
-	Version string      `json:"version"`
-	UID     types.UID   `json:"uid,omitempty"`
+	ID       manifest.ID `json:"id"`
+	Version  string      `json:"version"`
+	Resource string      `json:"resource"`
+	UID      types.UID   `json:"uid,omitempty"`
 	// Hash is of the object as it was wanted, and ResourceVersion and Generation are
 	// of the object when it was last seen to match. An empty hash proves nothing.
 	Hash            string `json:"hash,omitempty"`
@@ -74,6 +78,31 @@ type Attempt struct {
 	Unverified string   `json:"unverified,omitempty"`
 	Cause      string   `json:"cause,omitempty"`
 	Logs       []string `json:"logs,omitempty"`
+	Migrations []string `json:"migrations,omitempty"`
+}
+
+// A Migration is an entry of the ledger. Revision is the one that the set was on its way to.
+type Migration struct {
+	Number       int    `json:"number"`
+	Name         string `json:"name"`
+	Hash         string `json:"hash"`
+	Irreversible bool   `json:"irreversible,omitempty"`
+	Revision     int    `json:"revision"`
+}
+
+func (m Migration) String() string { return fmt.Sprintf("%d (%s)", m.Number, m.Name) }
+
+// IrreversibleAfter returns the last irreversible migration that has begun since a revision, or nil.
+func (s State) IrreversibleAfter(revision int) *Migration {
+	if s.Run != nil && s.Run.Crossing != nil {
+		return s.Run.Crossing
+	}
+	for _, m := range slices.Backward(s.Ledger) {
+		if m.Irreversible && m.Revision > revision {
+			return &m
+		}
+	}
+	return nil
 }
 
 // A Run is what a runner writes down before it touches a member.
@@ -83,6 +112,8 @@ type Run struct {
 	Intent []Entry `json:"intent,omitempty"`
 	// Originals holds adopted objects as they were found.
 	Originals Blob `json:"originals,omitempty"`
+	// Crossing is an irreversible migration that has begun, and is not in the ledger yet.
+	Crossing *Migration `json:"crossing,omitempty"`
 	// Deleting says that a destroy is past its pre-delete hooks.
 	Deleting bool `json:"deleting,omitempty"`
 	// Journal holds the position of each procedure that has to be finished once begun.
@@ -141,7 +172,7 @@ func (s State) Entries() map[manifest.ID]Entry {
 }
 
 func (s State) clone() State {
-	s.Inventory, s.History = slices.Clone(s.Inventory), slices.Clone(s.History)
+	s.Inventory, s.History, s.Ledger = slices.Clone(s.Inventory), slices.Clone(s.History), slices.Clone(s.Ledger)
 	if s.Run != nil {
 		run := *s.Run
 		run.Intent, run.Journal = slices.Clone(run.Intent), maps.Clone(run.Journal)
