@@ -218,6 +218,8 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		{"a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "nested deeper than the limit"},
 		{strings.Repeat(`{"a":`, 100_000), "nested deeper than the limit"},
 		{strings.Repeat("- a\n", 600_000), "lines and entries in one document"},
+		{strings.Repeat("---\na: ["+strings.Repeat("1,", 900_000)+"]\n", 6), "lines and entries in one file"},
+		{strings.Repeat("---\na: b: c\n", 100_000), "and more faults"},
 		{strings.Repeat("---\n", 300_000), "documents in one file"},
 		{strings.Repeat("---\napiVersion: v1\nkind: A\nmetadata: {name: a}\n", 50_001), "limit of 50000 objects"},
 	} {

@@ -98,13 +98,14 @@ type snapshotFS struct {
 	filesys.FileSystem // an empty one, for the methods that a build does not call
 	job
 	folders        map[string]bool
+	resources      map[string]bool // paths that a kustomization lists as resources
 	read           []string
 	refusal        error
 	replacedSchema bool
 }
 
 func newSnapshotFS(j job) *snapshotFS {
-	s := &snapshotFS{FileSystem: filesys.MakeFsInMemory(), job: j, folders: map[string]bool{}}
+	s := &snapshotFS{FileSystem: filesys.MakeFsInMemory(), job: j, folders: map[string]bool{}, resources: map[string]bool{}}
 	for name := range j.Snapshot.Files {
 		for folder := path.Dir(path.Join(mount, name)); !s.folders[folder] && folder != "/"; folder = path.Dir(folder) {
 			s.folders[folder] = true
@@ -145,6 +146,10 @@ func (s *snapshotFS) ReadFile(name string) ([]byte, error) {
 		}
 	}
 	s.read = append(s.read, inner)
+	if s.resources[inner] {
+		// Of a file in UTF-16, Kustomize would read the first object and silently drop the rest.
+		return yamldoc.Text(s.Snapshot.Files[inner]), nil
+	}
 	return s.Snapshot.Files[inner], nil
 }
 
@@ -172,7 +177,9 @@ func (s *snapshotFS) admit(name string) error {
 			}
 		case "resources", "bases", "components", "crds", "configurations", "generators", "transformers", "validators":
 			for i, item := range list {
-				if text, _ := item.(string); remote.MatchString(text) {
+				text, _ := item.(string)
+				s.resources[path.Join(path.Dir(name), text)] = true
+				if remote.MatchString(text) {
 					return refuse(fmt.Sprintf("%s[%d]", key, i), "a remote address cannot be fetched while rendering; copy its files into the source")
 				}
 			}

@@ -1,6 +1,10 @@
 package render
 
-import "testing"
+import (
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
 
 func TestKustomizedObjectsKeepTheirOrigin(t *testing.T) {
 	t.Parallel()
@@ -53,4 +57,10 @@ func TestAKustomizationsFaultsSayWhereAndShowNoSecret(t *testing.T) {
 		}), Target{})
 		wantRefusal(t, err, text)
 	}
+}
+
+func TestAResourceInUTF16LosesNoObject(t *testing.T) {
+	t.Parallel()
+	text, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(configMap("a") + "---\n" + configMap("b"))
+	want(t, namesOf(mustRender(t, inputOf(files{"app/kustomization.yaml": "resources: [all.yaml]", "app/all.yaml": text}), Target{})), "a b")
 }

@@ -16,6 +16,8 @@ const (
 	poolSize    = 4
 	timeLimit   = 30 * time.Second
 	memoryLimit = 1 << 30
+	// smallSource is the most plain YAML that is parsed without a child.
+	smallSource = 1 << 20
 
 	cachedBuilds = 32
 	// A refusal is kept only for the length of a wave: a time limit may have been bad luck.
@@ -24,7 +26,7 @@ const (
 
 // A Pool renders other people's files. A goroutine cannot be stopped or given
 // a memory limit, so charts and kustomizations are built in child processes.
-// Plain YAML is only parsed, which its own limits keep cheap.
+// So is plain YAML, unless there is too little of it to do harm.
 //
 // An input is built once, however many environments share it, unless the
 // chart draws random values, reads the clock or looks something up.
@@ -138,7 +140,7 @@ func (b build) clone() build {
 }
 
 func (p *Pool) build(ctx context.Context, j job, lookup lookupFunc) (b build, err error) {
-	if formatOf(j.Snapshot) == plainFormat {
+	if formatOf(j.Snapshot) == plainFormat && sizeOf(j.Snapshot) <= smallSource {
 		return j.build(ctx, lookup)
 	}
 	var c *child
@@ -166,4 +168,11 @@ func (p *Pool) build(ctx context.Context, j job, lookup lookupFunc) (b build, er
 		return b, fleet.Errorf(fleet.ErrUnavailable, "the server is shutting down")
 	}
 	return b, err
+}
+
+func sizeOf(s fleet.Snapshot) (size int) {
+	for _, data := range s.Files {
+		size += len(data)
+	}
+	return size
 }

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -142,6 +143,19 @@ func TestASourceReachesNothingOutsideItsSnapshot(t *testing.T) {
 		wantRefusal(t, err, c.want)
 	}
 	mustRender(t, schema("file://"+file), Target{}) // a user's own chart may, as under Helm
+}
+
+func TestMuchPlainYAMLIsParsedInAChild(t *testing.T) {
+	t.Parallel()
+	p := newTestPool(t)
+	large := func(name string) Input {
+		return inputOf(files{"app/a.yaml": configMap(name) + "data: {a: " + strings.Repeat("x", smallSource) + "}"})
+	}
+	want(t, p.mustRender(t, large("a"), Target{}).Objects[0].Locate("data"), "app/a.yaml:5")
+	p.Close()
+	if _, err := p.Render(t.Context(), large("b"), Target{}); !errors.Is(err, fleet.ErrUnavailable) {
+		t.Errorf("without children: %v", err)
+	}
 }
 
 func TestCheckRefusesOnlyWhatFailsEverywhere(t *testing.T) {

@@ -28,6 +28,8 @@ const (
 	maxDepth     = 200
 	// maxEntries bounds the parser's tree for one document, which costs far more than its text.
 	maxEntries = 1_000_000
+	// maxFileEntries bounds the time for a file. It leaves room for 50,000 ordinary objects.
+	maxFileEntries = 5_000_000
 	// What the aliases and merge keys of a whole file may expand to.
 	maxAliasValues = 500_000
 	maxAliasBytes  = 64 << 20
@@ -88,6 +90,12 @@ func ReadAll(name string, r io.Reader) ([]byte, error) {
 	return data, nil
 }
 
+// Text decodes a file by its byte-order mark, if it has one.
+func Text(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // decoders replace what is malformed
+	return text
+}
+
 // HasExtension reports whether name is that of a YAML or JSON file.
 func HasExtension(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
@@ -128,9 +136,9 @@ func (f *file) parse(data []byte) ([]Document, error) {
 	if len(data) > MaxFileSize {
 		return nil, tooLarge(f.name)
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, f.fault(0, "cannot be read as text; save it as UTF-8")
+	text := Text(data)
+	if len(text) > maxFileEntries && countEntries(text) > maxFileEntries {
+		return nil, f.fault(0, "more than the limit of %d lines and entries in one file; split it", maxFileEntries)
 	}
 	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		at := bytes.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError })
@@ -160,12 +168,14 @@ func (f *file) parseYAML(text []byte) ([]Document, error) {
 		return f.parseChunk(chunks[0])
 	}
 	docs, faults := make([][]Document, len(chunks)), make([]error, len(chunks))
-	var next atomic.Int64
+	var next, failed atomic.Int64
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), len(chunks)) {
 		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(chunks); i = int(next.Add(1)) - 1 {
-				docs[i], faults[i] = f.parseChunk(chunks[i])
+			for i := int(next.Add(1)) - 1; i < len(chunks) && failed.Load() <= maxFaults; i = int(next.Add(1)) - 1 {
+				if docs[i], faults[i] = f.parseChunk(chunks[i]); faults[i] != nil {
+					failed.Add(1)
+				}
 			}
 		})
 	}
