@@ -42,6 +42,8 @@ type Change struct {
 	// Deferred names what the set has to supply before the API server can check
 	// the object in full. It is empty when the object passed preflight.
 	Deferred string `json:"deferred,omitempty"`
+	// Refused says why a repair has to leave the object as it is.
+	Refused string `json:"refused,omitempty"`
 	// Restarts names the fields that will roll the object's pods.
 	Restarts []string `json:"restarts,omitempty"`
 

@@ -24,6 +24,9 @@ func (p *Plan) describe(ctx context.Context, found *plan.Findings) error {
 			Object: it.ID, Source: it.Desired.Source, Action: actionOf(it),
 			Note: it.Note, Deferred: it.Deferred, Restarts: it.Restarts(previous[it.ID]),
 		}
+		if it.Refused {
+			change.Refused, change.Note = p.report.secrets.Text(it.Note), ""
+		}
 		if change.Action != ActionNone {
 			before, after := it.Sides(previous[it.ID])
 			change.diff = p.differ(it.ID, before, after)
@@ -42,6 +45,11 @@ func (p *Plan) describe(ctx context.Context, found *plan.Findings) error {
 			}
 		}
 		p.Changes = append(p.Changes, change)
+	}
+	for _, it := range p.unserved {
+		if p.goal == repairing {
+			p.Changes = append(p.Changes, Change{Object: it.ID, Source: it.Desired.Source, Action: ActionNone, Refused: "the cluster does not serve its kind"})
+		}
 	}
 	for _, drop := range p.drops {
 		if drop.Live == nil && !drop.Unknown {

@@ -186,10 +186,11 @@ func (req *request) plan(ctx context.Context, known *record.Record) (*Plan, erro
 func (p *Plan) setAside(found *plan.Findings) {
 	byID := plan.Index(p.items)
 	for _, fault := range found.Faults {
+		reason := Fault{Field: fault.Field, Message: fault.Message}.String()
 		if it := byID[fault.Object]; it != nil {
-			it.Action, it.Refused = plan.None, true
+			it.Action, it.Refused, it.Note = plan.None, true, reason
 		}
-		found.Warn(fault.Object, "%s", Fault{Field: fault.Field, Message: fault.Message})
+		found.Warn(fault.Object, "%s", reason)
 	}
 	found.Faults = nil
 }

@@ -81,6 +81,29 @@ func Within(wanted, live any) bool {
 	return aOK && bOK && a.Cmp(b) == 0
 }
 
+// Contradictions returns the paths at which live does not have what wanted says.
+func Contradictions(path string, wanted, live any) []string {
+	var found []string
+	wantedMap, isMap := wanted.(map[string]any)
+	wantedList, isList := wanted.([]any)
+	liveList, _ := live.([]any)
+	switch {
+	case isMap:
+		liveMap, _ := live.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(wantedMap)) {
+			found = append(found, Contradictions(join(path, key), wantedMap[key], liveMap[key])...)
+		}
+	case isList && len(wantedList) == len(liveList):
+		for i := range wantedList {
+			found = append(found, Contradictions(index(path, i), wantedList[i], liveList[i])...)
+		}
+	case isList && len(wantedList) < len(liveList): // a webhook may have added to it
+	case !Within(wanted, live):
+		return []string{path}
+	}
+	return found
+}
+
 // Dropped returns the paths of the values that were sent and not stored.
 func Dropped(path string, sent, stored any) []string {
 	var found []string

@@ -113,6 +113,17 @@ func (it *Item) Edits() []fields.Edit {
 	}
 	managers := it.managers()
 	var edits []fields.Edit
+	switch {
+	case it.Refused && it.After == nil:
+		// There is no dry run to tell a change from a default, so only what contradicts the manifest counts.
+		for _, path := range fields.Contradictions("", it.Body().Object, it.Live.Object) {
+			edits = append(edits, fields.Edit{Field: path})
+		}
+	case it.Claim == Share:
+		return []fields.Edit{{Field: "metadata.annotations." + record.SetsAnnotation}} // another set has put it back without this one
+	case len(it.Sets) > 1 && it.After != nil && fields.Overwrites(it.Live, it.After):
+		return nil // another set has updated it, and it is that one's to repair
+	}
 	if it.After != nil && it.Writes() && !it.Quiet {
 		if edits = managers.TakenBack(fields.ManagersOf(it.After)); len(edits) == 0 && len(it.Sets) == 1 {
 			for _, path := range fields.Differences("", fields.Content(it.Live), fields.Content(it.After)) {

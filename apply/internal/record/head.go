@@ -24,6 +24,8 @@ const (
 	shardType = "fairway.dev/record-shard"
 	// roleLabel is "head" on a head, and the set's ID on its shards.
 	roleLabel = "fairway.dev/record"
+	// Heads selects the Secrets that are the heads of records.
+	Heads = roleLabel + "=head"
 )
 
 // IsPart reports whether the object with these labels belongs to the record of k.
@@ -75,7 +77,7 @@ func Load(ctx context.Context, client *kube.Client, key Key) (*Record, error) {
 		if head == nil {
 			return &Record{Key: key}, nil
 		}
-		record, err := decodeHead(head)
+		record, err := DecodeHead(head)
 		if err != nil {
 			return nil, err
 		}
@@ -91,27 +93,46 @@ func Load(ctx context.Context, client *kube.Client, key Key) (*Record, error) {
 
 // List reads the records in a namespace, or in all when it is empty.
 func List(ctx context.Context, client *kube.Client, namespace string) ([]*Record, error) {
-	heads, err := client.List(ctx, kube.Ref{Resource: kube.Secrets, Namespace: namespace}, roleLabel+"=head")
+	heads, err := client.List(ctx, kube.Ref{Resource: kube.Secrets, Namespace: namespace}, Heads)
 	if err != nil {
 		return nil, err
 	}
 	records := make([]*Record, 0, len(heads))
 	for _, head := range heads {
-		record, err := decodeHead(head)
+		record, err := DecodeHead(head)
+		if err == nil {
+			record, err = record.WithState(ctx, client)
+		}
 		if err != nil {
 			return nil, err
-		}
-		if record.Read(ctx, client, record.index.State, &record.State) != nil {
-			if record, err = Load(ctx, client, record.Key); err != nil {
-				return nil, err
-			}
 		}
 		records = append(records, record)
 	}
 	return records, nil
 }
 
-func decodeHead(head *unstructured.Unstructured) (*Record, error) {
+// WithState completes what DecodeHead gave. If its shards have been replaced since, it returns a later reading.
+func (r *Record) WithState(ctx context.Context, client *kube.Client) (*Record, error) {
+	if r.Read(ctx, client, r.index.State, &r.State) != nil {
+		return Load(ctx, client, r.Key)
+	}
+	return r, nil
+}
+
+// Outline returns what is worth keeping in memory: the lock, the current revision, the last attempt, and what is unfinished.
+func (r *Record) Outline() *Record {
+	outline := &Record{Key: r.Key, version: r.version, index: index{Lock: r.index.Lock}}
+	if history := r.State.History; len(history) > 0 {
+		outline.State.History = []Attempt{r.State.Current(), history[len(history)-1]}
+	}
+	if run := r.State.Run; run != nil {
+		outline.State.Run = &Run{Operation: run.Operation}
+	}
+	return outline
+}
+
+// DecodeHead reads the key and the lock of a record, and not its state.
+func DecodeHead(head *unstructured.Unstructured) (*Record, error) {
 	name := "Secret " + head.GetNamespace() + "/" + head.GetName()
 	data, err := secretData(head)
 	format, formatErr := strconv.Atoi(string(data["format"]))

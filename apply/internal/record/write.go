@@ -136,7 +136,7 @@ func (l *Lock) reread(ctx context.Context) (*Record, error) {
 	if err != nil || head == nil {
 		return &Record{Key: key}, err
 	}
-	found, err := decodeHead(head)
+	found, err := DecodeHead(head)
 	if err != nil {
 		return &Record{Key: key}, err
 	}
