@@ -15,4 +15,32 @@ func (a *API) runningRoutes() {
 		func(ctx context.Context, in *installationInput) (fleet.InstallationDetail, error) {
 			return a.catalog.Installation(ctx, in.App, in.Env)
 		})
+
+	stream(a, operation{Route: "GET /applications/{app}/logs", Role: fleet.Viewer, Summary: "Read the logs of an application's pods"}, a.streamLogs)
+	stream(a, operation{Route: "POST /applications/{app}/restart", Role: fleet.Deployer, Summary: "Replace an application's pods, one environment after another"},
+		func(ctx context.Context, in *appRequest[fleet.RestartRequest], send func(fleet.RestartEvent) error) error {
+			return a.catalog.Restart(ctx, in.App, in.Body, send)
+		})
+}
+
+type logsInput struct {
+	App          string   `path:"app"`
+	Environments []string `query:"env,explode"`
+	Clusters     []string `query:"cluster,explode"`
+	Follow       bool     `query:"follow"`
+	Previous     bool     `query:"previous"`
+	Since        string   `query:"since" default:"0" doc:"Such as 10m"`
+	Tail         int      `query:"tail" default:"-1" doc:"Lines of each container; -1 is all"`
+}
+
+func (a *API) streamLogs(ctx context.Context, in *logsInput, send func(fleet.LogLine) error) error {
+	since, err := fleet.ParseDuration(in.Since)
+	if err != nil {
+		return fleet.Errorf(fleet.ErrInvalid, "since: %v", err)
+	}
+	req := fleet.LogRequest{Scope: fleet.Scope{Environments: in.Environments, Clusters: in.Clusters}, Follow: in.Follow, Previous: in.Previous, Since: since}
+	if in.Tail != -1 {
+		req.Tail = &in.Tail
+	}
+	return a.catalog.Logs(ctx, in.App, req, send)
 }

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"fairway.dev/fairway/apply"
 	"fairway.dev/fairway/internal/auth"
 	"fairway.dev/fairway/internal/controller"
 	"fairway.dev/fairway/internal/fleet"
@@ -18,11 +20,8 @@ const inspectTimeout = 20 * time.Second
 // A running is an installation, and the way to its set if it has one.
 type running struct {
 	status fleet.InstallationStatus
-	state  fleet.InstallationState
 	controller.Installed
 }
-
-func (r running) deployed() bool { return r.state.Running.Cluster != "" }
 
 // runningIn returns an application's installations within a scope, in the order of their environments.
 func (c *Catalog) runningIn(ctx context.Context, tx *store.Tx, application string, scope fleet.Scope) ([]running, error) {
@@ -40,16 +39,35 @@ func (c *Catalog) runningIn(ctx context.Context, tx *store.Tx, application strin
 	}
 	found := make([]running, len(chosen))
 	for i, status := range chosen {
-		r := &found[i]
-		r.status = status
-		if r.state, err = tx.Installation(ctx, application, status.Environment); err == nil && r.deployed() {
-			r.Installed, err = c.controller.Installed(config, r.state)
-		}
+		found[i].status = status
+		state, err := tx.Installation(ctx, application, status.Environment)
 		if err != nil {
 			return nil, err
 		}
+		// A first install that is under way, or has failed, has a set with logs and a history too.
+		if env := config.Environments[status.Environment]; state.Running.Cluster == "" && env != nil && (state.Last.Rollout > 0 || status.State == fleet.PhaseUpdating) {
+			state.Running.Place = fleet.Place{Cluster: env.Spec.Cluster, Namespace: config.Applications[application].Spec.NamespaceFor(application, env)}
+		}
+		if state.Running.Cluster != "" {
+			if found[i].Installed, err = c.controller.Installed(config, state); err != nil {
+				return nil, err
+			}
+		}
 	}
 	return found, nil
+}
+
+// deployedIn is runningIn for what acts on pods. It leaves out the installations that have no set, and refuses if that is all.
+func (c *Catalog) deployedIn(ctx context.Context, tx *store.Tx, application string, scope fleet.Scope) ([]running, error) {
+	found, err := c.runningIn(ctx, tx, application, scope)
+	if found = slices.DeleteFunc(found, func(r running) bool { return r.Cluster == nil }); err == nil && len(found) == 0 {
+		err = notDeployed(application)
+	}
+	return found, err
+}
+
+func notDeployed(application string) error {
+	return fleet.Errorf(fleet.ErrNotFound, "%s is not deployed there; see `fairway app status %[1]s`", application)
 }
 
 // Installation returns one installation with its objects, their health and drift, and its history, read from
@@ -73,10 +91,10 @@ func (c *Catalog) Installation(ctx context.Context, application, environment str
 		return detail, err
 	}
 	detail.InstallationStatus, detail.Objects, detail.History = found[0].status, []fleet.ObjectStatus{}, []fleet.Attempt{}
-	if found[0].deployed() {
+	if found[0].Cluster != nil {
 		ctx, cancel := context.WithTimeoutCause(ctx, inspectTimeout, errors.New("the cluster has not answered in time"))
 		defer cancel()
-		if err := found[0].Describe(ctx, &detail); err != nil {
+		if err := found[0].Describe(ctx, &detail); err != nil && (detail.Revision > 0 || !errors.Is(err, apply.ErrNotFound)) {
 			detail.Unavailable = err.Error()
 		}
 	}

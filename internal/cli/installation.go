@@ -17,7 +17,7 @@ import (
 func installationCommands(con *console) []*cobra.Command {
 	return []*cobra.Command{
 		newDeployCommand(con), newAppStatusCommand(con), newAppDiffCommand(con),
-		newInspectCommand(con),
+		newInspectCommand(con), newAppLogsCommand(con), newAppRestartCommand(con),
 		newInstallationCommand(con, fleet.InstallationPin, "Hold environments at a version; drift is still repaired"),
 		newInstallationCommand(con, fleet.InstallationUnpin, "Have environments follow their channel again"),
 		newInstallationCommand(con, fleet.InstallationSuspend, "Stop all writes to an application in environments"),

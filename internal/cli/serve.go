@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
@@ -27,6 +28,9 @@ The address goes to standard output once requests are taken, and the log to stan
 as text on a terminal, and otherwise as JSON.`,
 		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if o.DriftInterval < 100*time.Millisecond {
+				return usageErrorf("--drift-interval must be at least 100ms; to leave an application alone, give it `drift: ignore`")
+			}
 			o.Database, o.Version, o.Logger = database.options(), programVersion(), con.logger(level)
 			klog.SetSlogLogger(con.logger(max(level, slog.LevelInfo))) // below that, client-go logs whole Secrets
 			return server.Run(cmd.Context(), o, func(url string) {
@@ -47,6 +51,7 @@ as text on a terminal, and otherwise as JSON.`,
 	flags.BoolVar(&o.AllowLocalSources, "allow-local-sources", false, "let a source be a path on this machine")
 	flags.StringArrayVar(&o.ExecPlugins, "allow-exec-plugin", nil, "a `command` that a cluster's credential may run; repeats")
 	flags.Var(&o.Retention, "retention", "delete unused versions, releases and rollouts older than this, such as 90d; 0s keeps all")
+	flags.DurationVar(&o.DriftInterval, "drift-interval", 30*time.Minute, "how often each installation is compared in full, behind the watches")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` to log: debug, info, warn or error")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd

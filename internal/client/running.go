@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"strconv"
 
 	"fairway.dev/fairway/internal/fleet"
 )
@@ -14,7 +16,14 @@ func (c *Client) Installation(ctx context.Context, app, env string) (fleet.Insta
 
 // Logs gives receive the lines of an application's pods.
 func (c *Client) Logs(ctx context.Context, app string, req fleet.LogRequest, receive func(fleet.LogLine) error) error {
-	return stream(ctx, c, http.MethodPost, pathOf("applications", app, "logs"), req, receive)
+	query := url.Values{
+		"env": req.Environments, "cluster": req.Clusters, "since": {req.Since.String()},
+		"follow": {strconv.FormatBool(req.Follow)}, "previous": {strconv.FormatBool(req.Previous)},
+	}
+	if req.Tail != nil {
+		query.Set("tail", strconv.Itoa(*req.Tail))
+	}
+	return stream(ctx, c, http.MethodGet, withQuery(pathOf("applications", app, "logs"), query), nil, receive)
 }
 
 // Restart replaces an application's pods, one environment after another, and gives receive its progress.

@@ -79,7 +79,6 @@ func (c *Controller) Run(ctx context.Context) {
 	var helpers sync.WaitGroup
 	helpers.Go(func() { c.keepHeartbeat(ctx) })
 	helpers.Go(func() { c.watchOutages(ctx) })
-	helpers.Go(func() { c.surveyRecords(ctx) })
 
 	for ctx.Err() == nil {
 		changed := c.store.Changed()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"fairway.dev/fairway/apply"
+	"fairway.dev/fairway/internal/controller/notify"
 	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/rollout"
 	"fairway.dev/fairway/internal/store"
@@ -91,6 +92,11 @@ func commit(ctx context.Context, tx *store.Tx, application string, planner *roll
 	}
 	if err := enqueueSteps(ctx, tx, d.Start); err != nil {
 		return d, "", err
+	}
+	for _, notice := range d.Notices {
+		if err := notify.Post(ctx, tx, fleet.RolloutNotification(notice)); err != nil {
+			return d, "", err
+		}
 	}
 	if len(d.Installations) > 0 {
 		if err := wakeDependents(ctx, tx, application); err != nil {

@@ -2,17 +2,15 @@ package controller
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"math"
-	"net/http"
 	"time"
 
 	prometheus "github.com/prometheus/client_golang/api"
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
+	"fairway.dev/fairway/internal/controller/outbound"
 	"fairway.dev/fairway/internal/fleet"
 )
 
@@ -64,15 +62,11 @@ func judge(check fleet.Check, samples model.Vector) fleet.Outcome {
 func query(ctx context.Context, check fleet.PrometheusCheck, credential *fleet.Credential) (model.Vector, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	transport, err := newSigner(credential)
+	caller, err := outbound.Client(credential)
 	if err != nil {
 		return nil, err
 	}
-	client, err := prometheus.NewClient(prometheus.Config{Address: check.URL, Client: &http.Client{
-		Transport: transport,
-		// A redirect would take the credential to another host.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}})
+	client, err := prometheus.NewClient(prometheus.Config{Address: check.URL, Client: caller})
 	if err != nil {
 		return nil, err
 	}
@@ -87,40 +81,4 @@ func query(ctx context.Context, check fleet.PrometheusCheck, credential *fleet.C
 		return model.Vector{{Value: value.Value}}, nil
 	}
 	return nil, fmt.Errorf("the query gives a %s; it has to give a number or an instant vector", value.Type())
-}
-
-// A signer sends requests with a credential.
-type signer struct {
-	transport  *http.Transport
-	credential fleet.CredentialSpec
-}
-
-func newSigner(credential *fleet.Credential) (*signer, error) {
-	s := &signer{transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, TLSClientConfig: &tls.Config{}}}
-	if credential == nil {
-		return s, nil
-	}
-	s.credential = credential.Spec
-	if pem := s.credential.CertificateAuthority; pem != "" {
-		s.transport.TLSClientConfig.RootCAs = x509.NewCertPool()
-		s.transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(pem))
-	}
-	if pem := s.credential.ClientCertificate.Value; pem != "" {
-		certificate, err := tls.X509KeyPair([]byte(pem), []byte(s.credential.ClientKey.Value))
-		if err != nil {
-			return nil, fmt.Errorf("credential %s: %w", credential.Name, err)
-		}
-		s.transport.TLSClientConfig.Certificates = []tls.Certificate{certificate}
-	}
-	return s, nil
-}
-
-func (s *signer) RoundTrip(request *http.Request) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	if token := s.credential.Token.Value; token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	} else if s.credential.Username != "" {
-		request.SetBasicAuth(s.credential.Username, s.credential.Password.Value)
-	}
-	return s.transport.RoundTrip(request)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"fairway.dev/fairway/apply"
@@ -12,12 +11,8 @@ import (
 	"fairway.dev/fairway/internal/store"
 )
 
-const (
-	// serverPrefix starts the name under which every server holds locks and makes revisions.
-	serverPrefix = "fairway server"
-	// surveyInterval is how often the records are compared with the database, after once at the start.
-	surveyInterval = time.Minute
-)
+// serverPrefix starts the name under which every server holds locks and makes revisions.
+const serverPrefix = "fairway server"
 
 // labelOf is what a revision says of its version. The time lets a server with an old database see that it is behind.
 func labelOf(v fleet.Version) string {
@@ -67,69 +62,4 @@ func (c *Controller) Diverged(ctx context.Context, state fleet.InstallationState
 		_, err = Commit(ctx, tx, state.Application, planner)
 		return err
 	})
-}
-
-// surveyRecords looks for installations that were changed while the server was away, or behind its back.
-// It only makes that show sooner: every write is preceded by the same comparison.
-func (c *Controller) surveyRecords(ctx context.Context) {
-	for ok := true; ok; ok = sleep(ctx, surveyInterval) {
-		byCluster := map[string][]fleet.InstallationState{}
-		config, err := store.Get(ctx, c.store, func(tx *store.Tx) (*fleet.Config, error) {
-			config, err := tx.Config(ctx)
-			if err != nil {
-				return nil, err
-			}
-			for name := range config.Applications {
-				states, err := tx.Installations(ctx, name)
-				if err != nil {
-					return nil, err
-				}
-				for _, state := range states {
-					if state.Running.Revision > 0 && !state.Astray {
-						byCluster[state.Running.Cluster] = append(byCluster[state.Running.Cluster], state)
-					}
-				}
-			}
-			return config, nil
-		})
-		if err != nil {
-			c.complain(ctx, "reading installations", err)
-			continue
-		}
-		var surveys sync.WaitGroup
-		for cluster, states := range byCluster {
-			surveys.Go(func() {
-				if err := c.survey(ctx, config, cluster, states); err != nil && ctx.Err() == nil {
-					c.log.Debug("reading a cluster's records", "cluster", cluster, "error", err)
-				}
-			})
-		}
-		surveys.Wait()
-	}
-}
-
-func (c *Controller) survey(ctx context.Context, config *fleet.Config, cluster string, states []fleet.InstallationState) error {
-	ctx, cancel := context.WithTimeout(ctx, surveyInterval)
-	defer cancel()
-	connection, err := c.clusters.Cluster(config, cluster)
-	if err != nil {
-		return err
-	}
-	summaries, err := connection.Apply.List(ctx, "")
-	if err != nil {
-		return err
-	}
-	bySet := make(map[apply.Set]apply.Summary, len(summaries))
-	for _, summary := range summaries {
-		bySet[summary.Set] = summary
-	}
-	for _, state := range states {
-		summary := bySet[SetOf(state.Application, state.Running.Place)]
-		if found, diverged := Divergence(summary, state.Running); diverged && found.Revision != state.Running.Revision {
-			if err := c.Diverged(ctx, state, found); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -175,5 +175,5 @@ type RestartEvent struct {
 	Environment string     `json:"environment"`
 	Message     string     `json:"message"`
 	Logs        []string   `json:"logs,omitempty"`
-	Result      StepResult `json:"result,omitempty" enum:"done,refused,unreachable,undone,failed"`
+	Result      StepResult `json:"result,omitempty" enum:"done,refused,failed"`
 }

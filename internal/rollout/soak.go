@@ -65,8 +65,11 @@ func (p *Planner) watchSoak(r *run, proven []*target) {
 	}
 
 	for _, t := range proven {
-		if wave.Soak > 0 && p.busy[t.Environment] == nil && due(t.VerifiedAt) {
-			running := p.installed(t.Environment).Running
+		state := p.installed(t.Environment)
+		// What the watches have seen break is looked at now, and not at the end of an interval.
+		broke := state.Live.Unhealthy() && state.Live.Since.After(t.VerifiedAt) && !state.Live.Since.After(p.now)
+		if wave.Soak > 0 && p.busy[t.Environment] == nil && (due(t.VerifiedAt) || broke) {
+			running := state.Running
 			p.dispatch(fleet.Step{
 				Rollout: r.Number, Action: fleet.StepVerify, Version: r.Version,
 				Environment: t.Environment, Place: running.Place, Expect: running,

@@ -33,6 +33,8 @@ type Options struct {
 	AllowLocalSources bool
 	// ExecPlugins are the commands that a cluster's credential may run.
 	ExecPlugins []string
+	// DriftInterval is how often each installation is compared in full, whatever the watches say.
+	DriftInterval time.Duration
 	// Retention is how long history that is not in use is kept. Zero is for ever.
 	Retention fleet.Duration
 	Version   string

@@ -11,6 +11,8 @@ import (
 	"fairway.dev/fairway/apply"
 	"fairway.dev/fairway/internal/auth"
 	"fairway.dev/fairway/internal/controller"
+	"fairway.dev/fairway/internal/controller/drift"
+	"fairway.dev/fairway/internal/controller/notify"
 )
 
 // startWork starts the jobs and loops. Their context acts as the system, and ends with
@@ -22,11 +24,15 @@ func (s *server) startWork(ctx context.Context) (stop func(), err error) {
 		FetchCooldown: 10 * time.Millisecond,
 		// A job only points at work, whose history is kept elsewhere.
 		CompletedJobRetentionPeriod: time.Minute,
+		// A notification that a killed server was sending waits for this.
+		RescueStuckJobsAfter: time.Minute,
 	}
 	poller := controller.NewPoller(s.store, s.catalog, s.Logger)
 	poller.Register(config)
 	s.controller.Register(config)
-	loops := []func(context.Context){poller.Run, s.controller.Run}
+	notify.Register(config, s.store, s.Logger)
+	keeper := drift.NewKeeper(s.store, s.clusters, s.controller, s.Logger, s.DriftInterval)
+	loops := []func(context.Context){poller.Run, s.controller.Run, keeper.Run}
 	loops = append(loops, func(ctx context.Context) { s.catalog.Retain(ctx, s.Retention.Std()) })
 
 	ctx, abandon := context.WithCancelCause(auth.AsSystem(context.WithoutCancel(ctx)))

@@ -83,6 +83,8 @@ type dialect interface {
 	serve(ctx context.Context, changed func()) error
 	// excludeServers fails if a server is using the database, and keeps one from starting until close.
 	excludeServers(ctx context.Context) error
+	// duties returns a new holder of duties, which has none yet.
+	duties() Duties
 	phrases() phrases
 	close() error
 }

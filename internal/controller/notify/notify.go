@@ -1,0 +1,97 @@
+// Package notify tells webhooks and Slack what has happened.
+//
+// A notification is stored, sealed, in the transaction that makes it true. A job for each
+// notifier then delivers it at least once, on a queue that nothing else waits for.
+package notify
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/store"
+)
+
+const (
+	queue = "notifications"
+	// With pauses that double from a second to maxPause, the attempts last about a day.
+	maxAttempts = 60
+	maxPause    = 30 * time.Minute
+	// abandonedAfter is well past the last attempt.
+	abandonedAfter = 7 * 24 * time.Hour
+)
+
+type deliveryJob struct {
+	Notifier string `json:"notifier"`
+	ID       string `json:"id"`
+}
+
+func (deliveryJob) Kind() string { return "notification" }
+
+// Post has a notification delivered to every notifier that wants it, if the transaction commits.
+func Post(ctx context.Context, tx *store.Tx, n fleet.Notification) error {
+	config, err := tx.Config(ctx)
+	if err != nil {
+		return err
+	}
+	n.ID, n.Time = rand.Text(), tx.Now()
+	for name, notifier := range config.Notifiers {
+		if !notifier.Wants(n.Event) {
+			continue
+		}
+		if err := tx.AddNotification(ctx, name, n); err != nil {
+			return err
+		}
+		if err := tx.Enqueue(ctx, deliveryJob{name, n.ID}, &river.InsertOpts{Queue: queue, MaxAttempts: maxAttempts}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Register adds the worker that delivers notifications, and its queue, to a River configuration.
+func Register(config *river.Config, st *store.Store, log *slog.Logger) {
+	river.AddWorker(config.Workers, &courier{store: st, log: log})
+	config.Queues[queue] = river.QueueConfig{MaxWorkers: 32}
+}
+
+type courier struct {
+	river.WorkerDefaults[deliveryJob]
+	store *store.Store
+	log   *slog.Logger
+}
+
+func (*courier) NextRetry(job *river.Job[deliveryJob]) time.Time {
+	return time.Now().Add(min(time.Second<<min(job.Attempt-1, 20), maxPause))
+}
+
+func (c *courier) Work(ctx context.Context, job *river.Job[deliveryJob]) error {
+	name, id := job.Args.Notifier, job.Args.ID
+	var n fleet.Notification
+	var found bool
+	config, err := store.Get(ctx, c.store, func(tx *store.Tx) (_ *fleet.Config, err error) {
+		if n, found, err = tx.Notification(ctx, name, id); err != nil {
+			return nil, err
+		}
+		return tx.Config(ctx)
+	})
+	if err != nil || !found {
+		return err
+	}
+	// The notifier is as it is now, so that correcting its address also saves what is waiting.
+	if notifier := config.Notifiers[name]; notifier != nil {
+		switch err := deliver(ctx, notifier, config.Credentials[notifier.Spec.Credential], n); {
+		case err == nil:
+		case job.Attempt < job.MaxAttempts:
+			c.log.Warn("a notification was not delivered, and will be tried again", "notifier", name, "id", id, "attempt", job.Attempt, "error", err)
+			return err
+		default:
+			c.log.Error("gave up on a notification", "notifier", name, "id", id, "event", n.Event, "application", n.Application, "error", err)
+		}
+	}
+	return c.store.Write(ctx, func(tx *store.Tx) error { return tx.DeleteNotification(ctx, name, id, tx.Now().Add(-abandonedAfter)) })
+}

@@ -1,0 +1,66 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+)
+
+// A Notification is the body of a webhook. Its fields are a promise to receivers.
+type Notification struct {
+	// ID is the same in every attempt to deliver it.
+	ID          string        `json:"id"`
+	Event       NotifierEvent `json:"event"`
+	Time        time.Time     `json:"time"`
+	Application string        `json:"application"`
+	Channel     string        `json:"channel,omitempty"`
+	Version     string        `json:"version,omitempty"`
+	// Summary says it all in a sentence or two, and Next is a command that follows it up.
+	Summary string `json:"summary"`
+	Next    string `json:"next,omitempty"`
+
+	// Rollout comes with every event but drift.
+	Rollout *RolloutDigest `json:"rollout,omitempty"`
+
+	// These come with drift.
+	Environment string `json:"environment,omitempty"`
+	Cluster     string `json:"cluster,omitempty"`
+	Drift       *Drift `json:"drift,omitempty"`
+}
+
+// A RolloutDigest is what a notification says of a rollout. It leaves out the strategy, whose checks have addresses.
+type RolloutDigest struct {
+	Number    int64        `json:"number"`
+	Kind      RolloutKind  `json:"kind"`
+	State     RolloutState `json:"state"`
+	Reason    string       `json:"reason"`
+	CreatedBy string       `json:"createdBy"`
+	Tally     Tally        `json:"tally"`
+}
+
+var eventWords = map[NotifierEvent]string{
+	NotifyApprovalNeeded: "needs approval", NotifySucceeded: "succeeded", NotifyFailed: "failed", NotifyRolledBack: "was rolled back",
+}
+
+// RolloutNotification tells of a change in a rollout.
+func RolloutNotification(notice Notice) Notification {
+	r := notice.Rollout
+	subject := r.Application + " " + r.Version
+	if r.Kind == RolloutUninstall {
+		subject = r.Application
+	}
+	return Notification{
+		Event: notice.Event, Application: r.Application, Channel: r.Channel, Version: r.Version, Next: r.Next,
+		Summary: fmt.Sprintf("%s: the %s on %s %s: %s", subject, r.Kind, r.Channel, eventWords[notice.Event], r.Reason),
+		Rollout: &RolloutDigest{Number: r.Number, Kind: r.Kind, State: r.State, Reason: r.Reason, CreatedBy: r.CreatedBy, Tally: r.Tally},
+	}
+}
+
+// DriftNotification tells of drift in an installation.
+func DriftNotification(state InstallationState, drift Drift) Notification {
+	return Notification{
+		Event: NotifyDrift, Application: state.Application, Channel: state.Running.Channel, Version: state.Running.Version,
+		Summary:     fmt.Sprintf("%s in %s: %s", state.Application, state.Environment, drift),
+		Next:        fmt.Sprintf("fairway app inspect %s --env %s", state.Application, state.Environment),
+		Environment: state.Environment, Cluster: state.Running.Cluster, Drift: &drift,
+	}
+}

@@ -1,0 +1,38 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// SetLive records how an installation is doing, and reports whether it still exists.
+func (tx *Tx) SetLive(ctx context.Context, application, environment string, live fleet.Live) (bool, error) {
+	plain := fleet.Live{Health: live.Health, Since: live.Since}
+	var sealed any
+	if live != plain {
+		sealed = tx.sealed(&live)
+	}
+	count, err := tx.execCount(ctx, "UPDATE installations SET live = $1, live_sealed = $2 WHERE application = $3 AND environment = $4",
+		asJSON(&plain), sealed, application, environment)
+	return count > 0, err
+}
+
+// Changing reports whether a rollout has begun to write an installation, or is about to.
+func (tx *Tx) Changing(ctx context.Context, application, environment string) (bool, error) {
+	steps, err := list(ctx, tx, tx.scanStep, "SELECT body_sealed, recalled FROM steps WHERE application = $1 AND environment = $2", application, environment)
+	return slices.ContainsFunc(steps, func(step fleet.Step) bool { return step.Action.Writes() }), err
+}
+
+// LedgerStamps returns the LedgerStamp of every application that has one.
+func (tx *Tx) LedgerStamps(ctx context.Context) (map[string]string, error) {
+	stamps := map[string]string{}
+	err := tx.each(ctx, func(row scanner) error {
+		var application, stamp string
+		err := row.Scan(&application, &stamp)
+		stamps[application] = stamp
+		return err
+	}, "SELECT application, stamp FROM ledgers")
+	return stamps, err
+}
