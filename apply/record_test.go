@@ -73,6 +73,32 @@ func TestANewerRecordIsRefusedUntouched(t *testing.T) {
 	f.wantNoWrites()
 }
 
+// The fixture has two revisions, of which the first is in a shard, a ledger, and a failed run that was not undone.
+// When the format changes, add a fixture of the new one and keep this.
+func TestARecordOfFormat1OpensWhole(t *testing.T) {
+	t.Parallel()
+	f := fixtureOn(t, testbed.Cluster(t, 2), "record-format-1")
+	stored, err := os.ReadFile("testdata/record-format-1.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.byHand(namespace("NS"))
+	f.link.Apply(t, f.ns, string(stored))
+	f.byHand(configMap("left", "1", fmt.Sprintf("labels: {%s: %s}", apply.PartOfLabel, f.set.ID()), annotated("fairway.dev/sets", "NS/app")))
+
+	history, err := f.cluster.History(t.Context(), f.set)
+	if err != nil || len(history) != 3 || history[1].Revision != 2 || len(history[0].Migrations) != 1 || !strings.Contains(history[2].Cause, "web:missing") {
+		t.Fatalf("history: %+v, %v", history, err)
+	}
+	result := f.rollback(apply.Succeeded, 1)
+	f.wantOutcome(result, "Migration", "first", apply.Unchanged)
+	f.want("Secret", "settings", ".data.value", "b25l")
+	f.want("Deployment", "web", ".spec.template.spec.containers[0].image", "web:1")
+	f.uid("ConfigMap", "large")
+	f.wantGone("ConfigMap", "left")
+	f.destroy()
+}
+
 func TestLargeSet(t *testing.T) {
 	f := newFixture(t)
 	noise := func() (documents []string) { // 5 MiB that does not compress
