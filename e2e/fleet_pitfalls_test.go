@@ -107,6 +107,7 @@ func TestRollbackHolds(t *testing.T) {
 	if err != nil || count != 2 {
 		t.Fatalf("v2 has %d releases (%v): %+v", count, err, releases)
 	}
+	f.do(t, "audit").Exits(t, 0).Says(t, "release.promote", "it has soaked on rapid")
 }
 
 func TestRollbackInFreeze(t *testing.T) {

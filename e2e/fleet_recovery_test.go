@@ -9,6 +9,7 @@ import (
 
 	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/testbed"
+	"fairway.dev/fairway/internal/testbed/postgres"
 )
 
 // One kill serves every state: each application has its rollout in another.
@@ -133,6 +134,38 @@ func TestAServerThatStopsUndoesNothingAndItsSuccessorCarriesOn(t *testing.T) {
 	f.start(t)
 	f.do(t, "rollout watch shop --channel stable").Exits(t, 0)
 	f.wantAt(t, "slow-3", "eu")
+}
+
+func TestAReplicaCarriesOnForOneThatDies(t *testing.T) {
+	t.Parallel()
+	f := startShopFleetOn(t, startServer(t, "--database-url", postgres.Database(t)), canaryThen("soak: 1s", "approval: true", ""))
+	canary := f.addEnv(t, "canary", 0, isCanary, "")
+	f.addEnv(t, "eu", 0, hasShop, "")
+	f.settle(t, "v1")
+	hold := canary.Inject(t, testbed.Fault{Action: testbed.HoldReply, Match: testbed.Match{Namespace: canary.ns, Name: "settings", Write: true}})
+	f.publish(t, "v2").Exits(t, 0)
+	hold.Wait(t)
+
+	other := f.replica(t)
+	f.Kill()
+	hold.Clear(t)
+	f.server, f.api = other, other.client(t)
+	f.await(t, "shop", "stable", "approval")
+	f.wantAt(t, "v2", "canary")
+	f.wantAt(t, "v1", "eu")
+	f.do(t, "rollout approve shop --channel stable --wait").Exits(t, 0).Says(t, "canary: resumed")
+
+	t.Log("the rest of the ledger's SQL runs on PostgreSQL too")
+	canary.Cut(t)
+	f.publish(t, "missing").Exits(t, 0)
+	f.await(t, "shop", "stable", "cluster")
+	canary.Restore(t)
+	f.do(t, "rollout watch shop --channel stable").Exits(t, 4).Says(t, "shop:missing")
+	f.do(t, "app uninstall shop --env canary --yes").Exits(t, 0)
+	f.do(t, "rollout list shop --channel stable --limit 2").Exits(t, 0).Says(t, "uninstall", "rolled-back")
+	f.do(t, "app delete shop --yes").Exits(t, 0)
+	canary.wantGone(t)
+	f.wantAt(t, "v2", "eu")
 }
 
 func TestARollbackOnTheClusterSuspendsTheInstallation(t *testing.T) {

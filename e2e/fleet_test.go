@@ -22,7 +22,12 @@ type shopFleet struct {
 // startShopFleet starts a server, and applies more documents if there are any.
 func startShopFleet(t *testing.T, documents ...string) *shopFleet {
 	t.Helper()
-	f := &shopFleet{server: startServer(t), links: map[int]*testbed.Link{}, envs: map[string]directShop{}}
+	return startShopFleetOn(t, startServer(t), documents...)
+}
+
+func startShopFleetOn(t *testing.T, s *server, documents ...string) *shopFleet {
+	t.Helper()
+	f := &shopFleet{server: s, links: map[int]*testbed.Link{}, envs: map[string]directShop{}}
 	f.api = f.client(t)
 	f.configure(t, strings.Join(append([]string{fleetApplication("shop", "")}, documents...), "\n---\n"))
 	return f

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"fairway.dev/fairway/apply"
@@ -97,6 +98,10 @@ func commit(ctx context.Context, tx *store.Tx, application string, planner *roll
 		if err := notify.Post(ctx, tx, fleet.RolloutNotification(notice)); err != nil {
 			return d, "", err
 		}
+		return d, "", err
+	}
+	if err := auditPromotions(ctx, tx, d.Releases); err != nil {
+		return d, "", err
 	}
 	if len(d.Installations) > 0 {
 		if err := wakeDependents(ctx, tx, application); err != nil {
@@ -104,6 +109,22 @@ func commit(ctx context.Context, tx *store.Tx, application string, planner *roll
 		}
 	}
 	return d, stamp, nil
+}
+
+// auditPromotions records the releases that the planner has just made by itself.
+func auditPromotions(ctx context.Context, tx *store.Tx, releases []fleet.Release) error {
+	for _, r := range releases {
+		if r.Cause == fleet.CausePromoted && r.CreatedBy == rollout.Automatic && r.CreatedAt.Equal(tx.Now()) {
+			err := tx.AddAudit(ctx, fleet.AuditEntry{
+				Actor: r.CreatedBy, Action: "release.promote", Application: r.Application,
+				Subject: fmt.Sprintf("%s on %s (rollout %d)", r.Version, r.Channel, r.Rollout), Reason: "it has soaked on " + r.From,
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func wakeDependents(ctx context.Context, tx *store.Tx, application string) error {

@@ -29,14 +29,14 @@ func parseLabel(label string) (version string, made time.Time) {
 }
 
 // Divergence reports whether a set has moved from what this server left there: by hand, or by
-// a server whose work this database does not know. A restart, or a set that is gone, is neither.
+// a server whose work this database does not know. A set that is gone is neither.
 func Divergence(summary apply.Summary, expect fleet.Deployed) (_ fleet.Found, diverged bool) {
 	current := summary.Current
 	version, made := parseLabel(current.Label)
 	found := fleet.Found{Place: expect.Place, Revision: current.Revision, Version: version}
 	sameVersion := version == expect.Version
 	switch {
-	case current.Revision == 0, sameVersion && (current.Revision == expect.Revision || current.Operation == "restart"):
+	case current.Revision == 0, sameVersion && current.Revision == expect.Revision:
 		return found, false
 	case strings.HasPrefix(current.By, serverPrefix):
 		found.VersionAt = made

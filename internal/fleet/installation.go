@@ -46,6 +46,9 @@ type InstallationState struct {
 	Astray bool `json:"astray,omitempty"`
 	// GaveUp names a version and inputs that failed or were aborted here, and are not tried again unasked.
 	GaveUp string `json:"gaveUp,omitempty"`
+	// RetryAt, if set, is when they are tried again all the same. Tries counts how often they have been.
+	RetryAt time.Time `json:"retryAt,omitzero"`
+	Tries   int       `json:"tries,omitempty"`
 	// Live is stored apart from the rest, and rollouts never write it.
 	Live Live `json:"live,omitzero"`
 }

@@ -24,7 +24,7 @@ func (p *Planner) catchUp(members []Member, order Order) {
 		m := &members[i]
 		n, ok := p.needOf(m)
 		if !ok || p.usable(n.version) != nil || p.heldBack(m, n.version, false) != "" || p.offline(m.Place.Cluster) ||
-			p.installed(m.Environment).GaveUp == attempt(n.version, m.Inputs) || p.served(m, n) {
+			p.gaveUp(m, n.version) || p.served(m, n) {
 			continue
 		}
 		if started[n] == nil {

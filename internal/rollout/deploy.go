@@ -85,7 +85,7 @@ func (p *Planner) deployable(m *Member, version string) (need, *run) {
 		}
 		t := r.byName[m.Environment]
 		reached := r.clears(waveFor(r.Waves, m.Labels))
-		if (good == nil || reached) && (t == nil || t.State != fleet.TargetFailed && t.State != fleet.TargetRefused) {
+		if (good == nil || reached) && (t == nil || !t.failed()) {
 			n.version = r.Version
 			return n, r
 		}

@@ -155,7 +155,8 @@ func (p *Planner) install(r *run, t *target, o fleet.Outcome) {
 	if state.Running.Version != r.Version {
 		state.Previous = state.Running
 	}
-	state.Running, state.Hold, state.Astray, state.GaveUp = now, nil, false, ""
+	state.Running, state.Hold, state.Astray = now, nil, false
+	state.GaveUp, state.RetryAt, state.Tries = "", noTime, 0
 	t.Remains = true
 	p.move(r, t, fleet.TargetSucceeded, o.Message)
 }
@@ -209,11 +210,32 @@ func (p *Planner) conclude(r *run, t *target) {
 	p.edit(t.Environment).Last = fleet.Verdict{Rollout: r.Number, Version: r.Version, State: t.State, Message: t.Message, At: p.now}
 }
 
-// giveUp keeps catchUp from trying, over and over, what has failed or been stopped.
+// giveUp keeps catchUp from trying, over and over, what has failed or been stopped. A catch-up gets a few more
+// tries unless it was seen not to work: nobody is watching it, and a cluster that has just come back may be unsteady.
 func (p *Planner) giveUp(r *run, t *target) {
-	if m := p.members[t.Environment]; m != nil && r.Kind != fleet.RolloutUninstall {
-		p.edit(t.Environment).GaveUp = attempt(r.Version, cmp.Or(t.Inputs, m.Inputs))
+	const tries, firstPause = 5, 10 * time.Second
+	m := p.members[t.Environment]
+	if m == nil || r.Kind == fleet.RolloutUninstall {
+		return
 	}
+	state, tried := p.edit(t.Environment), attempt(r.Version, cmp.Or(t.Inputs, m.Inputs))
+	if state.GaveUp != tried {
+		state.Tries = 0
+	}
+	state.GaveUp, state.RetryAt = tried, noTime
+	if state.Tries++; r.Kind == fleet.RolloutCatchUp && t.failed() && (!t.Touched || t.Remains) && state.Tries < tries {
+		state.RetryAt = p.now.Add(firstPause << (2 * (state.Tries - 1)))
+	}
+}
+
+// gaveUp reports whether a version has been given up on for a member, for now or for good.
+func (p *Planner) gaveUp(m *Member, version string) bool {
+	state := p.installed(m.Environment)
+	if state.GaveUp != attempt(version, m.Inputs) {
+		return false
+	}
+	p.wakeAt(state.RetryAt)
+	return state.RetryAt.IsZero() || p.now.Before(state.RetryAt)
 }
 
 func attempt(version, inputs string) string { return version + " " + inputs }

@@ -91,6 +91,9 @@ func (p *Planner) promotable(request fleet.ReleaseRequest, order Order) (from, v
 		return from, version, 0, nil
 	}
 
+	if err := p.usable(version); err != nil {
+		return "", "", 0, err
+	}
 	passed, hotfix := p.passed(from, version), order.Skip.Has(fleet.GateSoak)
 	underWay := source != nil && source.Version == version && !source.State.Ended()
 	switch {

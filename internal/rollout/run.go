@@ -97,6 +97,10 @@ func (t *target) unstarted() bool {
 	return false
 }
 
+func (t *target) failed() bool {
+	return t.State == fleet.TargetFailed || t.State == fleet.TargetRefused
+}
+
 // command returns the command line that does something to this rollout.
 func (r *run) command(verb string) string {
 	line := fmt.Sprintf("fairway rollout %s %s --channel %s", verb, r.Application, r.Channel)
@@ -166,7 +170,7 @@ func noticeOf(r *run) fleet.NotifierEvent {
 func (p *Planner) end(r *run, state fleet.RolloutState, reason string) {
 	p.drop(r, fleet.StepCheck, fleet.StepVerify, fleet.StepMeasure)
 	for _, t := range r.targets {
-		if state != fleet.Succeeded && state != fleet.Superseded && !r.wholeChannel() && t.State != fleet.TargetSkipped && !t.Remains {
+		if state != fleet.Succeeded && state != fleet.Superseded && !r.wholeChannel() && t.State != fleet.TargetSkipped && !t.Remains && !t.failed() {
 			p.giveUp(r, t)
 		}
 		if t.unstarted() && t.State != fleet.TargetOffline {

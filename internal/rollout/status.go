@@ -88,6 +88,9 @@ func (p *Planner) explain(s *fleet.InstallationStatus, m *Member, state *fleet.I
 		}
 	case m.Pin != "":
 		s.State, s.Message, s.Next = fleet.PhasePinned, "pinned to "+m.Pin, command("unpin")
+		if err := p.usable(m.Pin); err != nil && m.Pin != s.Version {
+			s.Message += ", but " + err.Error()
+		}
 	case s.UpdateAvailable:
 		s.State, s.Message, s.Next = fleet.PhaseUpdateAvailable, "update available: "+s.Wanted, command("deploy")
 	case s.Version == "":
