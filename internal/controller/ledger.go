@@ -98,7 +98,6 @@ func commit(ctx context.Context, tx *store.Tx, application string, planner *roll
 		if err := notify.Post(ctx, tx, fleet.RolloutNotification(notice)); err != nil {
 			return d, "", err
 		}
-		return d, "", err
 	}
 	if err := auditPromotions(ctx, tx, d.Releases); err != nil {
 		return d, "", err
