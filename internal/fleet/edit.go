@@ -1,0 +1,31 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+)
+
+// A Draft is a stored document as an editor gets it.
+type Draft struct {
+	// Document is masked.
+	Document map[string]any `json:"document"`
+	// Stamp changes whenever what can be read of the document does.
+	Stamp string `json:"stamp"`
+}
+
+// DraftOf returns a document for an editor. The stamp is of the masked form, so it confirms no guess at a secret.
+func DraftOf(doc Document) Draft {
+	object := Object(Masked(doc))
+	data, _ := json.Marshal(object) // it was read from JSON
+	return Draft{Document: object, Stamp: fmt.Sprintf("%.12x", sha256.Sum256(data))}
+}
+
+// An EditRequest stores one document, unless someone else has changed it meanwhile.
+type EditRequest struct {
+	Document any `json:"document"`
+	// Location, if given, puts a file and line on each fault.
+	Location Location `json:"location,omitzero"`
+	// IfStamp is that of the Draft that was edited. Without it, the document must be a new one.
+	IfStamp string `json:"ifStamp,omitempty"`
+}
