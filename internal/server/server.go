@@ -20,6 +20,7 @@ import (
 	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/render"
 	"fairway.dev/fairway/internal/store"
+	"fairway.dev/fairway/internal/web"
 )
 
 // stopTimeout is how long requests, and then jobs, get to end.
@@ -84,7 +85,7 @@ func Run(ctx context.Context, o Options, ready func(url string)) (err error) {
 	}
 	defer stopWork()
 
-	web := &http.Server{
+	httpServer := &http.Server{
 		Handler:           s.observe(s.routes(ctx)),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       2 * time.Minute,
@@ -94,7 +95,7 @@ func Run(ctx context.Context, o Options, ready func(url string)) (err error) {
 		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
+	go func() { failed <- httpServer.Serve(listener) }()
 	o.Logger.Info("serving", "url", url, "version", o.Version)
 	ready(url)
 
@@ -106,9 +107,9 @@ func Run(ctx context.Context, o Options, ready func(url string)) (err error) {
 	o.Logger.Info("stopping")
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopTimeout)
 	defer cancel()
-	if web.Shutdown(patience) != nil {
+	if httpServer.Shutdown(patience) != nil {
 		o.Logger.Warn("requests that had not ended were cut off")
-		return web.Close()
+		return httpServer.Close()
 	}
 	return nil
 }
@@ -141,6 +142,7 @@ func (s *server) routes(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	routes := api.New(ctx, api.Options{Catalog: s.catalog, Auth: s.auth, Logger: s.Logger, Version: s.Version})
 	mux.Handle("/api/", routes)
+	mux.Handle("/", web.New(ctx, web.Options{Catalog: s.catalog, Auth: s.auth, Logger: s.Logger}))
 	mux.HandleFunc(api.PushRoute, routes.ServePush)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "ok", http.StatusOK) })
 	mux.HandleFunc("GET /readyz", s.serveReadiness)

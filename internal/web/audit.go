@@ -1,0 +1,28 @@
+package web
+
+import (
+	"strconv"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+func (s *Site) auditPage(v *visit) (page, error) {
+	applications, err := s.catalog.Applications(v.Context())
+	if err != nil {
+		return page{}, err
+	}
+	// One entry more than a page tells whether there is another.
+	query := fleet.AuditQuery{Actor: v.field("actor"), Limit: fleet.DefaultAuditPage + 1}
+	query.Before, _ = strconv.ParseInt(v.field("before"), 10, 64) // anything else is the first page
+	if app := v.field("application"); app != "" {
+		query.Applications = []string{app}
+	}
+	entries, err := s.auth.AuditLog(v.Context(), query)
+	var older string
+	if len(entries) == query.Limit {
+		entries = entries[:fleet.DefaultAuditPage]
+		older = withQuery("/audit", "actor", query.Actor, "application", v.field("application"), "before", strconv.FormatInt(entries[len(entries)-1].ID, 10))
+	}
+	names := namesOf(applications, func(app fleet.ApplicationSummary) string { return app.Name })
+	return page{"Audit", auditView(v, names, entries, older), stored}, err
+}

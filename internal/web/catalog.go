@@ -1,0 +1,86 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+func (s *Site) catalogPage(v *visit) (page, error) {
+	applications, err := s.catalog.Applications(v.Context())
+	if err != nil {
+		return page{}, err
+	}
+	channels, err := s.catalog.Channels(v.Context())
+	if err != nil {
+		return page{}, err
+	}
+	releases, err := s.catalog.Releases(v.Context(), "")
+	applications = slices.DeleteFunc(applications, func(app fleet.ApplicationSummary) bool {
+		return !matches(v.field("q"), app.Name, app.Spec.Source.String(), fleet.FormatLabels(app.Labels))
+	})
+	return page{"Catalog", catalogView(v, applications, inPromotionOrder(channels), releases), stored}, err
+}
+
+// The ways to add an application, which are the values of its page's "from".
+const (
+	fromYAML = "yaml"
+	fromGit  = "git"
+	fromHelm = "helm"
+)
+
+var sourceTabs = map[string]string{fromYAML: "YAML", fromGit: "Git", fromHelm: "Helm repository"}
+
+func (s *Site) addApplicationPage(v *visit) (page, error) {
+	from := v.field("from")
+	if sourceTabs[from] == "" {
+		from = fromYAML
+	}
+	return page{title: "Add an application", body: addApplicationView(v, from)}, nil
+}
+
+func (s *Site) addApplication(v *visit) (outcome, error) {
+	var faults fleet.Faults
+	app := &fleet.Application{Metadata: fleet.Metadata{Name: v.field("name"), Labels: v.pairs("labels", &faults)}}
+	app.Spec.Namespace = v.field("namespace")
+	written, err := readManifests(v)
+	switch v.field("from") {
+	case fromGit:
+		app.Spec.Source.Git = &fleet.GitSource{URL: v.field("url"), Ref: v.field("ref"), Semver: v.field("semver"), Path: v.field("path"), Credential: v.field("credential")}
+	case fromHelm:
+		app.Spec.Source.Helm = &fleet.HelmSource{Repository: v.field("repository"), Chart: v.field("chart"), Version: v.field("version"), Credential: v.field("credential")}
+	default:
+		if err == nil && len(written.Documents) == 0 {
+			faults.Add(manifestsEditor, "paste at least one Kubernetes object, or choose a file")
+		}
+	}
+	document := fleet.Object(app)
+	if err := cmp.Or(err, faults.Err(), written.putIn(document)); err != nil {
+		return outcome{}, err
+	}
+	if _, err := s.catalog.Edit(v.Context(), fleet.EditRequest{Document: document}); err != nil {
+		return outcome{}, ofFields(written.locate(err))
+	}
+	return s.versionAfterSaving(v, app.Name, ""), nil
+}
+
+func sourceKind(source fleet.Source) string {
+	switch {
+	case source.Git != nil:
+		return "Git"
+	case source.Helm != nil:
+		return "Helm"
+	}
+	return "YAML"
+}
+
+func sourceDetail(source fleet.Source) string {
+	switch {
+	case source.IsZero():
+		return "uploaded with each version"
+	case len(source.Manifests) > 0:
+		return count(len(source.Manifests), "object") + ", written in place"
+	}
+	return source.String()
+}

@@ -1,0 +1,57 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// clustersPage is not live, since each look at it calls every cluster.
+func (s *Site) clustersPage(v *visit) (page, error) {
+	clusters, err := s.catalog.Clusters(v.Context())
+	slices.SortStableFunc(clusters, func(a, b fleet.ClusterSummary) int { return urgencyOf(reachMark(b)) - urgencyOf(reachMark(a)) })
+	return page{title: "Clusters", body: clustersView(clusters)}, err
+}
+
+func reachMark(cluster fleet.ClusterSummary) mark {
+	if cluster.Reachable {
+		return mark{good, "check", "Reachable"}
+	}
+	return mark{bad, "offline", "Unreachable"}
+}
+
+func (s *Site) clusterPage(v *visit) (page, error) {
+	doc, err := s.open(v, fleet.KindCluster)
+	if err != nil {
+		return page{}, err
+	}
+	return page{title: "Cluster " + v.PathValue("name"), body: clusterView(v, fleet.Ref{Kind: fleet.KindCluster, Name: v.PathValue("name")}, doc)}, nil
+}
+
+func (s *Site) addClusterPage(v *visit) (page, error) {
+	channels, err := s.catalog.Channels(v.Context())
+	return page{title: "Add a cluster", body: addClusterView(v, channelNames(channels))}, err
+}
+
+func (s *Site) addCluster(v *visit) (outcome, error) {
+	var faults fleet.Faults
+	ref := fleet.Ref{Kind: fleet.KindCluster, Name: v.field("name")}
+	req := fleet.ClusterRequest{
+		Name: ref.Name, Labels: v.pairs("labels", &faults), Channel: v.field("channel"),
+		Spec:       fleet.ClusterSpec{Server: v.field("server"), CertificateAuthority: v.field("certificateAuthority"), Credential: fleet.ClusterCredentialName(ref.Name)},
+		Credential: &fleet.CredentialSpec{Token: fleet.Secret{Value: v.field("token")}},
+	}
+	if v.field("token") == "" {
+		faults.Add("token", "is required")
+	}
+	var taken error
+	if _, err := s.catalog.Draft(v.Context(), ref); err == nil {
+		taken = fleet.Errorf(fleet.ErrConflict, "%s exists already; choose another name, or renew its credential with `fairway cluster add`", ref)
+	}
+	if err := cmp.Or(taken, faults.Err()); err != nil {
+		return outcome{}, err
+	}
+	_, err := s.catalog.AddCluster(v.Context(), req)
+	return outcome{"/clusters", ref.String() + " is added, with an environment of its name."}, err
+}

@@ -1,0 +1,102 @@
+package web
+
+import (
+	"errors"
+	"fmt"
+
+	"sigs.k8s.io/yaml"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// The editors' names, which are also the file names in their faults.
+const (
+	documentEditor  = "document"
+	manifestsEditor = "manifests"
+)
+
+// An opened document is what an editor starts with. A new one has no stamp.
+type opened struct{ text, stamp string }
+
+func (s *Site) open(v *visit, kind fleet.Kind) (opened, error) {
+	draft, err := s.catalog.Draft(v.Context(), fleet.Ref{Kind: kind, Name: v.PathValue("name")})
+	if err != nil {
+		return opened{}, err
+	}
+	text, err := yaml.Marshal(draft.Document)
+	return opened{string(text), draft.Stamp}, err
+}
+
+// edited reads the document editor, which must hold one document of a kind. If ref has a name, it must keep it.
+func edited(v *visit, ref fleet.Ref) (fleet.EditRequest, fleet.Ref, error) {
+	var parsed fleet.ConfigRequest
+	if faults := parsed.Add(documentEditor, []byte(v.PostForm.Get(documentEditor))); len(faults) > 0 {
+		return fleet.EditRequest{}, ref, faults.Err()
+	}
+	if len(parsed.Documents) != 1 {
+		return fleet.EditRequest{}, ref, fleet.Errorf(fleet.ErrInvalid, "the editor must hold one %s, and has %s", ref.Kind, count(len(parsed.Documents), "document"))
+	}
+	req := fleet.EditRequest{Document: parsed.Documents[0], Location: parsed.Locations[0], IfStamp: v.field("stamp")}
+	submission := parsed.Decode()
+	if len(submission.Documents) == 0 {
+		return req, ref, submission.Err(nil)
+	}
+	given := submission.Documents[0].Ref()
+	var faults fleet.Faults
+	if given.Kind != ref.Kind {
+		faults.Add("kind", "must be %s", ref.Kind)
+	} else if ref.Name != "" && given != ref {
+		faults.Add("metadata.name", "must stay %s; for another name, make a new one", ref.Name)
+	}
+	return req, given, submission.Locate(faults.In(given)).Err()
+}
+
+func saveDocument(kind fleet.Kind) actionFunc {
+	return func(s *Site, v *visit) (outcome, error) {
+		req, ref, err := edited(v, fleet.Ref{Kind: kind, Name: v.PathValue("name")})
+		if err != nil {
+			return outcome{}, err
+		}
+		result, err := s.catalog.Edit(v.Context(), req)
+		return saved(ref, result), err
+	}
+}
+
+func saved(ref fleet.Ref, result fleet.ConfigResult) outcome {
+	done := outcome{documentURL(ref), fmt.Sprintf("%s is saved.", ref)}
+	if len(result.Warnings) > 0 {
+		done.notice += " " + result.Warnings[0].String()
+	}
+	return done
+}
+
+func deleteDocument(kind fleet.Kind) actionFunc {
+	return func(s *Site, v *visit) (outcome, error) {
+		ref := fleet.Ref{Kind: kind, Name: v.PathValue("name")}
+		if kind == fleet.KindApplication {
+			ref.Name = v.app()
+		}
+		_, err := s.catalog.Delete(v.Context(), ref)
+		return outcome{listURL(kind), fmt.Sprintf("%s is deleted.", ref)}, err
+	}
+}
+
+// rewriteFaults returns err with each of its faults changed.
+func rewriteFaults(err error, change func(*fleet.Fault)) error {
+	if refusal, ok := errors.AsType[*fleet.Error](err); ok && len(refusal.Faults) > 0 {
+		for i := range refusal.Faults {
+			change(&refusal.Faults[i])
+		}
+		return refusal.Faults.Err()
+	}
+	return err
+}
+
+// ofFields words the faults of a document that was made from a form's fields, and so is in no file.
+func ofFields(err error) error {
+	return rewriteFaults(err, func(f *fleet.Fault) {
+		if f.Line == 0 {
+			f.File = ""
+		}
+	})
+}

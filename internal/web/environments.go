@@ -1,0 +1,80 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+
+	"sigs.k8s.io/yaml"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/yamldoc"
+)
+
+func (s *Site) environmentsPage(v *visit) (page, error) {
+	environments, err := s.catalog.Environments(v.Context())
+	environments = slices.DeleteFunc(environments, func(env fleet.EnvironmentSummary) bool {
+		return !matches(v.field("q"), env.Name, env.Spec.Cluster, env.Channel, fleet.FormatLabels(env.Labels))
+	})
+	return page{"Environments", environmentsView(v, environments), stored}, err
+}
+
+// An environmentForm is an environment, or a blank one, and what it can refer to.
+type environmentForm struct {
+	fleet.Environment
+	stamp              string
+	clusters, channels []string
+	installations      []fleet.InstallationStatus
+}
+
+func (s *Site) environmentPage(v *visit) (page, error) {
+	documents, err := s.catalog.Export(v.Context())
+	if err != nil {
+		return page{}, err
+	}
+	config, name := fleet.NewConfig(documents...), v.PathValue("name")
+	form := environmentForm{clusters: config.Names(fleet.KindCluster), channels: config.Names(fleet.KindChannel)}
+	if name == "" {
+		return page{title: "New environment", body: environmentView(v, form)}, nil
+	}
+	env, err := fleet.Lookup(config.Environments, name)
+	if err != nil {
+		return page{}, err
+	}
+	form.Environment, form.stamp = *env, fleet.DraftOf(env).Stamp
+	form.installations, err = s.catalog.Installations(v.Context(), "")
+	form.installations = slices.DeleteFunc(form.installations, func(s fleet.InstallationStatus) bool { return s.Environment != name })
+	return page{"Environment " + name, environmentView(v, form), stored}, err
+}
+
+func (s *Site) saveEnvironment(v *visit) (outcome, error) {
+	var faults fleet.Faults
+	env := &fleet.Environment{
+		Metadata: fleet.Metadata{Name: cmp.Or(v.PathValue("name"), v.field("name")), Labels: v.pairs("labels", &faults)},
+		Spec: fleet.EnvironmentSpec{
+			Cluster: v.field("cluster"), Namespace: v.field("namespace"), Channel: v.field("channel"),
+			Updates: fleet.Mode(v.field("updates")), ServiceAccount: v.field("serviceAccount"),
+		},
+	}
+	docs, err := yamldoc.Parse("vars", []byte(v.PostForm.Get("vars")))
+	if faults = append(faults, fleet.FileFaults(err)...); len(docs) > 1 {
+		faults.Add("vars", "must be one map, without ---")
+	}
+	if err := faults.Err(); err != nil {
+		return outcome{}, err
+	}
+	document := fleet.Object(env)
+	if len(docs) > 0 {
+		document["spec"].(map[string]any)["vars"] = docs[0].Value
+	}
+	result, err := s.catalog.Edit(v.Context(), fleet.EditRequest{Document: document, IfStamp: v.field("stamp")})
+	return saved(env.Ref(), result), ofFields(err)
+}
+
+// varsText is YAML, and not key=value, since a variable can hold several lines.
+func varsText(vars map[string]string) string {
+	if len(vars) == 0 {
+		return ""
+	}
+	text, _ := yaml.Marshal(vars) // text always can be
+	return string(text)
+}

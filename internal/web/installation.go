@@ -1,0 +1,169 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/fleet"
+)
+
+const (
+	// logTail is how many lines are asked of each container, and maxLogLines how many a page shows of them all.
+	logTail     = 200
+	maxLogLines = 1000
+	// restartPatience is how long a form waits for a restart, before it leaves the live page to show the rest.
+	restartPatience = 5 * time.Second
+)
+
+// A running application is what every tab of its page starts with.
+type running struct {
+	fleet.InstallationDetail
+	// versions are those that it could be pinned to.
+	versions []string
+}
+
+func (r running) url() string { return installationURL(r.Application, r.Environment) }
+
+func (r running) title() string { return r.Application + " in " + r.Environment }
+
+func (r running) tabs() []link {
+	return []link{{"Objects", r.url()}, {"History", r.url() + "/history"}, {"Logs", r.url() + "/logs"}}
+}
+
+// deployable reports whether there is a version that a person has to ask for.
+func (r running) deployable() bool {
+	return r.Wanted != "" && !r.Suspended && r.State != fleet.PhaseUpdating && (r.UpdateAvailable || r.State == fleet.PhaseFailed)
+}
+
+func (s *Site) running(v *visit) (r running, err error) {
+	if r.InstallationDetail, err = s.catalog.Installation(v.Context(), v.app(), v.PathValue("env")); err != nil {
+		return r, err
+	}
+	versions, err := s.catalog.Versions(v.Context(), v.app())
+	r.versions = versionNames(usable(versions))
+	return r, err
+}
+
+func (s *Site) objectsPage(v *visit) (page, error) {
+	r, err := s.running(v)
+	return page{r.title(), objectsView(v, r), observed}, err
+}
+
+func (s *Site) historyPage(v *visit) (page, error) {
+	r, err := s.running(v)
+	return page{"History of " + r.title(), historyView(v, r), observed}, err
+}
+
+func (s *Site) logsPage(v *visit) (page, error) {
+	r, err := s.running(v)
+	if err != nil {
+		return page{}, err
+	}
+	var lines []fleet.LogLine
+	req := fleet.LogRequest{Scope: onlyHere(v), Tail: new(logTail), Previous: v.ticked("previous", "true")}
+	err = s.catalog.Logs(v.Context(), v.app(), req, func(line fleet.LogLine) error {
+		if matches(v.field("q"), line.Text, line.Pod, line.Container) {
+			lines = append(lines, line)
+		}
+		return nil
+	})
+	var obstacle string
+	if err != nil {
+		obstacle = s.explain(v.Request, err).Message
+	}
+	slices.SortStableFunc(lines, func(a, b fleet.LogLine) int { return a.Time.Compare(b.Time) })
+	return page{"Logs of " + r.title(), logsView(v, r, lines[max(len(lines)-maxLogLines, 0):], obstacle), observed}, nil
+}
+
+func onlyHere(v *visit) fleet.Scope { return fleet.Scope{Environments: []string{v.PathValue("env")}} }
+
+func (s *Site) deployUpdate(v *visit) (outcome, error) {
+	version, err := v.guard("wanted")
+	if err != nil {
+		return outcome{}, err
+	}
+	started, err := s.catalog.Deploy(v.Context(), v.app(), fleet.DeployRequest{Scope: onlyHere(v), IfVersion: version, Skip: v.skip()})
+	return follow(started.Rollouts, outcome{url: installationURL(v.app(), v.PathValue("env"))}), err
+}
+
+func changeInstallation(action fleet.InstallationAction) actionFunc {
+	return func(s *Site, v *visit) (outcome, error) {
+		req := fleet.InstallationRequest{Action: action, Scope: onlyHere(v), Version: v.field("version"), DeleteData: v.ticked("deleteData", "true"), Skip: v.skip()}
+		shown, err := v.guard("running")
+		if err != nil {
+			return outcome{}, err
+		}
+		// The catalog has no guard for "nothing runs", so that one is checked here.
+		if req.IfRunning = shown; shown == "" {
+			if now, err := s.running(v); err == nil && now.Version != "" {
+				return outcome{}, fleet.Errorf(fleet.ErrConflict, "%s now runs %s; look again", now.title(), now.Version)
+			}
+		}
+		started, err := s.catalog.ChangeInstallations(v.Context(), v.app(), req)
+		if action == fleet.InstallationUninstall {
+			return follow(started.Rollouts, outcome{url: appURL(v.app())}), err
+		}
+		return outcome{url: installationURL(v.app(), v.PathValue("env"))}, err
+	}
+}
+
+// restart goes on when the browser leaves, since it can take minutes.
+func (s *Site) restart(v *visit) (outcome, error) {
+	shown, err := v.guard("running")
+	if err != nil {
+		return outcome{}, err
+	}
+	app, req := v.app(), fleet.RestartRequest{Scope: onlyHere(v), Hard: v.ticked("hard", "true"), Reason: v.field("reason"), IfRunning: shown}
+	ctx, ended := auth.As(s.serving, auth.Actor(v.Context())), make(chan error, 1)
+	go func() { ended <- s.restartToItsEnd(ctx, app, req) }()
+
+	done := outcome{installationURL(app, v.PathValue("env")), "The pods are restarted."}
+	select {
+	case err = <-ended:
+	case <-time.After(restartPatience):
+		done.notice = "The pods are restarting. History will say how that ends."
+	}
+	return done, err
+}
+
+func (s *Site) restartToItsEnd(ctx context.Context, app string, req fleet.RestartRequest) error {
+	var last fleet.RestartEvent
+	err := s.catalog.Restart(ctx, app, req, func(event fleet.RestartEvent) error {
+		last = event
+		return nil
+	})
+	if err == nil && last.Result != fleet.StepDone {
+		err = fleet.Errorf(fleet.ErrConflict, "the restart ended %s: %s", last.Result, last.Message)
+	}
+	return err
+}
+
+func driftIn(s *fleet.InstallationStatus) string {
+	if s.Live.Drift == nil {
+		return ""
+	}
+	return s.Live.Drift.String()
+}
+
+func editsOf(edits []fleet.Edit) string {
+	return strings.Join(namesOf(edits, func(e fleet.Edit) string {
+		switch {
+		case e.Field == "":
+			return "deleted"
+		case e.Manager == "":
+			return e.Field
+		}
+		return fmt.Sprintf("%s, by %s", e.Field, e.Manager)
+	}), "; ")
+}
+
+func attemptMark(a fleet.Attempt) mark {
+	if a.Revision == 0 {
+		return mark{bad, "cross", stateName(a.Verdict)}
+	}
+	return mark{good, "check", stateName(a.Verdict)}
+}

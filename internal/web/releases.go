@@ -1,0 +1,183 @@
+package web
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// A lane is one channel as one application sees it.
+type lane struct {
+	fleet.ChannelSummary
+	// releases are newest first. current has no version until the channel has had one.
+	releases []fleet.Release
+	current  fleet.Release
+	// following counts the environments on the channel, and running those that have its current version.
+	following, running int
+	// promotable is the feeding channel's version, if this one does not have it.
+	promotable string
+}
+
+func (s *Site) releasesPage(v *visit) (page, error) {
+	app, err := s.catalog.Application(v.Context(), v.app())
+	if err != nil {
+		return page{}, err
+	}
+	lanes, err := s.lanes(v)
+	if err != nil {
+		return page{}, err
+	}
+	versions, err := s.catalog.Versions(v.Context(), app.Name)
+	chosen := max(slices.IndexFunc(lanes, func(l lane) bool { return l.Name == v.field("channel") }), 0)
+	return page{"Releases of " + app.Name, releasesView(v, app, lanes, chosen, versionNames(usable(versions))), stored}, err
+}
+
+func (s *Site) lanes(v *visit) ([]lane, error) {
+	channels, err := s.catalog.Channels(v.Context())
+	if err != nil {
+		return nil, err
+	}
+	releases, err := s.catalog.Releases(v.Context(), v.app())
+	if err != nil {
+		return nil, err
+	}
+	installations, err := s.catalog.Installations(v.Context(), v.app())
+	lanes := make([]lane, len(channels))
+	for i, channel := range inPromotionOrder(channels) {
+		l := lane{ChannelSummary: channel}
+		l.releases = slices.DeleteFunc(slices.Clone(releases), func(r fleet.Release) bool { return r.Channel != channel.Name })
+		l.current, _ = currentRelease(releases, v.app(), channel.Name)
+		if fed, ok := currentRelease(releases, v.app(), feederOf(channel)); ok && fed.Version != l.current.Version {
+			l.promotable = fed.Version
+		}
+		for _, installation := range installations {
+			if installation.Channel == channel.Name {
+				l.following++
+				if installation.Version != "" && installation.Version == l.current.Version {
+					l.running++
+				}
+			}
+		}
+		lanes[i] = l
+	}
+	return lanes, err
+}
+
+// canGoBackTo reports whether a release is one that a rollback could return to.
+func (l lane) canGoBackTo(r fleet.Release) bool {
+	return r.State == fleet.Succeeded && r.Version != l.current.Version && r.Number < l.current.Number && !r.Withdrawn
+}
+
+func currentRelease(releases []fleet.Release, app, channel string) (fleet.Release, bool) {
+	for _, r := range releases {
+		if r.Current && r.Application == app && r.Channel == channel {
+			return r, true
+		}
+	}
+	return fleet.Release{}, false
+}
+
+// feederOf returns the channel that a promotion takes its version from, if there is one.
+func feederOf(channel fleet.ChannelSummary) string {
+	switch {
+	case channel.Spec.Promotion != nil:
+		return channel.Spec.Promotion.From
+	case channel.Name == fleet.Rapid:
+		return ""
+	}
+	return fleet.Rapid
+}
+
+// inPromotionOrder puts each channel after the one that feeds it.
+func inPromotionOrder(channels []fleet.ChannelSummary) []fleet.ChannelSummary {
+	feeders := map[string]string{}
+	for _, channel := range channels {
+		feeders[channel.Name] = feederOf(channel)
+	}
+	depth := func(name string) (n int) {
+		for ; name != "" && n <= len(channels); name = feeders[name] {
+			n++
+		}
+		return n
+	}
+	return slices.SortedStableFunc(slices.Values(channels), func(a, b fleet.ChannelSummary) int { return depth(a.Name) - depth(b.Name) })
+}
+
+var releaseVerbs = map[fleet.Cause]string{fleet.CausePublished: "Publish", fleet.CausePromoted: "Promote", fleet.CauseRollback: "Roll back"}
+
+func releaseRequest(v *visit) fleet.ReleaseRequest {
+	return fleet.ReleaseRequest{
+		Cause: fleet.Cause(v.field("cause")), Channel: v.field("channel"), Version: v.field("version"),
+		Skip: v.skip(), CrossIrreversible: v.ticked("crossIrreversible", "true"),
+	}
+}
+
+// previewPage is not live: what it shows is what its button is for.
+func (s *Site) previewPage(v *visit) (page, error) {
+	req := releaseRequest(v)
+	if releaseVerbs[req.Cause] == "" {
+		return page{}, fleet.Errorf(fleet.ErrNotFound, "choose what to release on the application's Releases page")
+	}
+	preview, err := s.catalog.PreviewRelease(v.Context(), v.app(), req)
+	var obstacle string
+	if code := fleet.CodeOf(err); code == fleet.ErrConflict || code == fleet.ErrInvalid {
+		obstacle, err = err.Error(), nil
+	}
+	req.Version = cmp.Or(preview.Version, req.Version)
+	return page{title: releaseVerbs[req.Cause] + " " + v.app(), body: previewView(v, req, preview, obstacle)}, err
+}
+
+func (s *Site) release(v *visit) (outcome, error) {
+	req := releaseRequest(v)
+	latest, err := strconv.ParseInt(v.PostForm.Get("latest"), 10, 64)
+	if err != nil || req.Version == "" {
+		return outcome{}, fleet.Errorf(fleet.ErrInvalid, "the form does not say what was previewed; load its page again")
+	}
+	req.IfLatest = &latest
+	r, err := s.catalog.Release(v.Context(), v.app(), req)
+	return outcome{url: rolloutURL(v.app(), r.Number)}, err
+}
+
+// A prospect is what a release would do in every environment where it does the same.
+type prospect struct {
+	fleet.EnvironmentPreview
+	environments []string
+}
+
+func prospectsOf(preview fleet.Preview) []prospect {
+	var prospects []prospect
+	for _, p := range preview.Environments {
+		name := p.Environment
+		p.Environment, p.Cluster = "", ""
+		i := slices.IndexFunc(prospects, func(known prospect) bool { return reflect.DeepEqual(known.EnvironmentPreview, p) })
+		if i < 0 {
+			i, prospects = len(prospects), append(prospects, prospect{EnvironmentPreview: p})
+		}
+		prospects[i].environments = append(prospects[i].environments, name)
+	}
+	return prospects
+}
+
+func (p prospect) mark() mark {
+	switch {
+	case p.Refused != "":
+		return stateMark(fleet.TargetRefused)
+	case p.Skipped != "":
+		return mark{quiet, "dash", "Left as it is"}
+	case len(p.Changes) == 0:
+		return mark{good, "check", "No change"}
+	}
+	return mark{good, "check", count(len(p.Changes), "change") + ", checked"}
+}
+
+func refusedIn(preview fleet.Preview) (environments []string) {
+	for _, p := range preview.Environments {
+		if p.Refused != "" {
+			environments = append(environments, p.Environment)
+		}
+	}
+	return environments
+}

@@ -1,0 +1,172 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// openThenRecent returns every rollout in progress, however old, and then the latest that have ended.
+func (s *Site) openThenRecent(v *visit, q fleet.RolloutQuery) ([]fleet.Rollout, error) {
+	recent, err := s.catalog.Rollouts(v.Context(), q)
+	if err != nil {
+		return nil, err
+	}
+	q.InProgress, q.Limit = true, fleet.MaxRolloutPage
+	open, err := s.catalog.Rollouts(v.Context(), q)
+	open = slices.DeleteFunc(open, func(r fleet.Rollout) bool { return r.State.Ended() })
+	return append(open, slices.DeleteFunc(recent, func(r fleet.Rollout) bool { return !r.State.Ended() })...), err
+}
+
+func (s *Site) rolloutsPage(v *visit) (page, error) {
+	rollouts, err := s.openThenRecent(v, fleet.RolloutQuery{})
+	return page{"Rollouts", rolloutsView(rollouts), stored}, err
+}
+
+func rolloutNumber(v *visit) (int64, error) {
+	number, err := strconv.ParseInt(v.PathValue("number"), 10, 64)
+	if err != nil || number < 1 {
+		return 0, fleet.Errorf(fleet.ErrNotFound, "%s has no rollout %q", v.app(), v.PathValue("number"))
+	}
+	return number, nil
+}
+
+func (s *Site) rolloutPage(v *visit) (page, error) {
+	number, err := rolloutNumber(v)
+	if err != nil {
+		return page{}, err
+	}
+	r, err := s.catalog.Rollout(v.Context(), v.app(), fleet.StatusQuery{Number: number})
+	return page{fmt.Sprintf("Rollout %d of %s", number, v.app()), rolloutView(v, r), stored}, err
+}
+
+// steer needs no guard on the version, which a rollout's number fixes. An approval is for the wave that was shown.
+func steer(action fleet.RolloutAction) actionFunc {
+	return func(s *Site, v *visit) (_ outcome, err error) {
+		req := fleet.RolloutRequest{Action: action, Skip: v.skip()}
+		if req.Number, err = rolloutNumber(v); err == nil && action == fleet.RolloutApprove {
+			req.IfWave, err = v.guard("wave")
+		}
+		if err != nil {
+			return outcome{}, err
+		}
+		r, err := s.catalog.Steer(v.Context(), v.app(), req)
+		return outcome{url: rolloutURL(v.app(), r.Number)}, err
+	}
+}
+
+// follow leads to the rollout that a request started, if it started just one, and else to another page.
+func follow(rollouts []fleet.Rollout, otherwise outcome) outcome {
+	if len(rollouts) == 1 {
+		return outcome{url: rolloutURL(rollouts[0].Application, rollouts[0].Number)}
+	}
+	return otherwise
+}
+
+func rolloutTitle(r fleet.Rollout) string {
+	switch r.Kind {
+	case fleet.RolloutUninstall:
+		return "Uninstall " + r.Application
+	case fleet.RolloutRollback:
+		return fmt.Sprintf("%s back to %s on %s", r.Application, r.Version, r.Channel)
+	}
+	return fmt.Sprintf("%s %s on %s", r.Application, r.Version, r.Channel)
+}
+
+func retryable(r fleet.Rollout) bool {
+	return r.State.Ended() && r.State != fleet.Superseded && (r.State != fleet.Succeeded || r.Tally.Failed > 0)
+}
+
+func skippable(r fleet.Rollout) bool {
+	return r.State == fleet.Waiting && (r.Gate == fleet.GateSoak || r.Gate == fleet.GateWindow)
+}
+
+func currentWave(r fleet.Rollout) string {
+	if r.Wave < len(r.Waves) {
+		return r.Waves[r.Wave].Name
+	}
+	return ""
+}
+
+// A wave is one column of a rollout's picture.
+type wave struct {
+	fleet.WaveState
+	mark    mark
+	current bool
+	targets []fleet.Target
+}
+
+// wavesOf leaves out the waves that have no environments, and puts first in each what deserves a look.
+func wavesOf(r fleet.RolloutStatus) []wave {
+	waves := make([]wave, len(r.Waves))
+	for i, state := range r.Waves {
+		waves[i] = wave{WaveState: state, mark: waveMark(r.Rollout, i), current: i == r.Wave && !r.State.Ended()}
+	}
+	for _, t := range r.Targets {
+		if t.Wave < len(waves) {
+			waves[t.Wave].targets = append(waves[t.Wave].targets, t)
+		}
+	}
+	for _, w := range waves {
+		if len(w.targets) > waveRows {
+			slices.SortStableFunc(w.targets, func(a, b fleet.Target) int {
+				return cmp.Compare(slices.Index(tones, stateMark(a.State).tone), slices.Index(tones, stateMark(b.State).tone))
+			})
+		}
+	}
+	return slices.DeleteFunc(waves, func(w wave) bool { return len(w.targets) == 0 })
+}
+
+func waveMark(r fleet.Rollout, i int) mark {
+	switch tally := r.Waves[i].Tally; {
+	case i == r.Wave && !r.State.Ended():
+		return rolloutMark(r)
+	case tally.Failed > 0:
+		return failed
+	case tally.RolledBack > 0:
+		return stateMark(fleet.RolledBack)
+	case i < r.Wave || r.State == fleet.Succeeded:
+		return mark{good, "check", "Done"}
+	case i == r.Wave && tally.Succeeded > 0:
+		return mark{quiet, "dash", "Stopped"}
+	case r.State.Ended():
+		return mark{quiet, "dash", "Not reached"}
+	}
+	return mark{quiet, "clock", "Up next"}
+}
+
+// A failure is one cause, and the environments that met it.
+type failure struct {
+	environments []string
+	message      string
+	logs         []string
+}
+
+// failuresOf returns what has gone wrong, and the trouble that steps are meeting now.
+func failuresOf(r fleet.RolloutStatus) []failure {
+	var failures []failure
+	add := func(environment, message string, logs []string) {
+		i := slices.IndexFunc(failures, func(f failure) bool { return f.message == message })
+		if i < 0 {
+			i, failures = len(failures), append(failures, failure{message: message, logs: logs})
+		}
+		failures[i].environments = append(failures[i].environments, environment)
+	}
+	for _, t := range r.Targets {
+		if t.State == fleet.TargetFailed || t.State == fleet.TargetRefused {
+			add(t.Environment, t.Message, t.Logs)
+		}
+		if t.Kept != "" {
+			add(t.Environment, t.Kept, nil)
+		}
+	}
+	for _, p := range r.Progress {
+		if p.Trouble {
+			add(p.Environment, p.Message, p.Logs)
+		}
+	}
+	return failures[:min(len(failures), shortList)]
+}

@@ -1,0 +1,224 @@
+// The pages work without this file. It makes them live, and adds a few comforts.
+
+const page = document.getElementById("page");
+
+// A link that signs in has its token after "#", which a browser never sends to a server.
+function signInFromLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  const form = document.getElementById("sign-in");
+  if (!token || !form) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  form.elements.token.value = token;
+  form.submit();
+}
+
+// Live pages
+
+// What someone is deciding on or typing in is left alone, with the guards that it was opened with.
+const inUse = (node) => node.matches(":popover-open, form[data-edited]");
+const alike = (a, b) => a.nodeName === b.nodeName && a.getAttribute?.("id") === b.getAttribute?.("id");
+
+// merge makes shown read like fresh, and keeps every node that it can: with them stay focus and scroll.
+function merge(shown, fresh) {
+  if (shown.nodeType !== Node.ELEMENT_NODE) {
+    if (shown.data !== fresh.data) shown.data = fresh.data;
+    return;
+  }
+  if (inUse(shown) || shown.isEqualNode(fresh)) return;
+  for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === shown.getAttribute(name)) continue;
+    if (value === null) shown.removeAttribute(name);
+    else shown.setAttribute(name, value);
+  }
+  mergeChildren(shown, fresh);
+}
+
+function mergeChildren(parent, fresh) {
+  const idOf = (node) => node.getAttribute?.("id");
+  const wanted = new Set([...fresh.children].map(idOf));
+  const named = new Map([...parent.children].filter(idOf).map((node) => [idOf(node), node]));
+  const kept = new Set();
+  let next = parent.firstChild;
+  for (const node of [...fresh.childNodes]) {
+    while (next && (kept.has(next) || (idOf(next) && !wanted.has(idOf(next))))) next = next.nextSibling;
+    const old = named.get(idOf(node)) ?? next;
+    if (!old || !alike(old, node)) {
+      kept.add(parent.insertBefore(node, next));
+      continue;
+    }
+    // Moving a node loses its focus, so what stands in a named one's way goes instead.
+    while (next && next !== old && !idOf(next)) next = next.nextSibling;
+    if (next !== old) parent.insertBefore(old, next);
+    merge(old, node);
+    kept.add(old);
+  }
+  for (const node of [...parent.childNodes]) {
+    if (!kept.has(node) && !(node.nodeType === Node.ELEMENT_NODE && inUse(node))) node.remove();
+  }
+}
+
+function sayOfConnection(text) {
+  const banner = document.getElementById("connection");
+  banner.textContent = text;
+  banner.hidden = !text;
+}
+
+let stream;
+
+// Only a visible page listens, since a browser has few connections to one server.
+function listen() {
+  stream?.close();
+  if (!page?.dataset.live || document.hidden) return;
+  const source = (stream = new EventSource(page.dataset.live));
+  source.onmessage = (event) => {
+    const template = document.createElement("template");
+    template.innerHTML = JSON.parse(event.data);
+    showTimes(template.content);
+    mergeChildren(page, template.content);
+    sayOfConnection("");
+  };
+  source.addEventListener("gone", () => {
+    source.close();
+    sayOfConnection("This page is no longer live: you were signed out, or what it shows is gone. Load it again.");
+  });
+  source.onerror = () =>
+    setTimeout(() => {
+      if (source !== stream || source.readyState === EventSource.OPEN) return;
+      sayOfConnection("The server does not answer, so this page may be out of date. Reconnecting…");
+      if (source.readyState === EventSource.CLOSED) listen();
+    }, 4000);
+}
+
+// A filter changes the address, and the stream brings the page for it.
+function applyFilter(form) {
+  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+  page.dataset.live = form.getAttribute("action") + (query.size ? "?" + query : "");
+  history.replaceState(null, "", page.dataset.live);
+  listen();
+}
+
+// Times
+
+const two = (n) => String(Math.floor(n)).padStart(2, "0");
+const formats = {
+  ago(at) {
+    const minutes = Math.floor((Date.now() - at) / 60000);
+    if (minutes < 1) return "just now";
+    if (minutes < 60) return `${minutes}m ago`;
+    return minutes < 2880 ? `${Math.floor(minutes / 60)}h ago` : `${Math.floor(minutes / 1440)}d ago`;
+  },
+  countdown(at) {
+    const left = Math.max(at - Date.now(), 0) / 1000;
+    if (left >= 3600) return `${Math.floor(left / 3600)}h ${two((left / 60) % 60)}m`;
+    return `${Math.floor(left / 60)}:${two(left % 60)}`;
+  },
+  clock(at) {
+    const time = `${two(at.getHours())}:${two(at.getMinutes())}:${two(at.getSeconds())}`;
+    const today = at.toDateString() === new Date().toDateString();
+    return today ? time : `${at.getFullYear()}-${two(at.getMonth() + 1)}-${two(at.getDate())} ${time}`;
+  },
+};
+
+function showTimes(root) {
+  for (const time of root.querySelectorAll("time[data-format]")) {
+    const text = formats[time.dataset.format](new Date(time.dateTime));
+    if (time.textContent !== text) time.textContent = text;
+  }
+}
+
+// Editors
+
+// numberLines keeps a row behind each line. Once lines come or go, the marks of faults would mislead.
+function numberLines(textarea) {
+  const lines = textarea.previousElementSibling;
+  const count = textarea.value.split("\n").length;
+  if (count === lines.childElementCount) return;
+  for (const line of lines.querySelectorAll("[data-fault]")) delete line.dataset.fault;
+  while (lines.childElementCount < count) lines.append(document.createElement("div"));
+  while (lines.childElementCount > count) lines.lastElementChild.remove();
+  textarea.scrollTop = 0;
+}
+
+function goToLine(textarea, number) {
+  const start = textarea.value.split("\n", number - 1).reduce((length, line) => length + line.length + 1, 0);
+  textarea.focus({ preventScroll: true });
+  textarea.setSelectionRange(start, start);
+  textarea.previousElementSibling.children[number - 1]?.scrollIntoView({ block: "center" });
+}
+
+// Forms
+
+// A box marked data-all stands for the named boxes of its fieldset.
+function syncGroups(changed) {
+  const members = (box) => [...box.closest("fieldset").querySelectorAll("input[type=checkbox][name]")];
+  if (changed?.matches("[data-all]")) for (const member of members(changed)) member.checked = changed.checked;
+  for (const box of document.querySelectorAll("[data-all]")) {
+    box.checked = members(box).every((member) => member.checked);
+    box.indeterminate = !box.checked && members(box).some((member) => member.checked);
+  }
+}
+
+let typing;
+document.addEventListener("input", ({ target }) => {
+  const form = target.form;
+  if (!form) return;
+  form.dataset.edited = "";
+  if (target.matches(".editor textarea")) numberLines(target);
+  if (target.type === "checkbox") syncGroups(target);
+  if (target.matches(".option select")) target.closest(".option").querySelector("input").checked = true;
+  if (form.matches("[data-filter]")) {
+    clearTimeout(typing);
+    typing = setTimeout(() => (page.dataset.live ? applyFilter(form) : form.submit()), 200);
+  }
+});
+
+// A second click while a form is on its way would do it twice.
+document.addEventListener("submit", (event) => {
+  if (event.target.ariaBusy) event.preventDefault();
+  else if (event.target.method === "post") event.target.ariaBusy = "true";
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[data-line]");
+  if (!link) return;
+  event.preventDefault();
+  goToLine(document.querySelector(link.hash), Number(link.dataset.line));
+});
+
+document.addEventListener(
+  "toggle",
+  ({ target, newState }) => {
+    if (!target.matches(".dialog")) return;
+    if (newState === "open") target.querySelector("input:not([type=hidden]), select, button").focus();
+    else delete target.dataset.edited;
+  },
+  true,
+);
+
+document.addEventListener("keydown", (event) => {
+  const search = document.querySelector("input[type=search]");
+  if (event.key !== "/" || !search || event.target.matches("input, textarea, select")) return;
+  event.preventDefault();
+  search.focus();
+});
+
+document.addEventListener("visibilitychange", listen);
+addEventListener("hashchange", signInFromLink);
+addEventListener("pagehide", () => stream?.close());
+addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = null;
+  for (const textarea of document.querySelectorAll(".editor textarea")) numberLines(textarea);
+  syncGroups();
+  listen();
+});
+
+// A refused form comes back as it was: edited, and with the cause in focus.
+const refusal = document.getElementById("refusal");
+if (refusal) {
+  for (const form of document.forms) if (form.getAttribute("action") === location.pathname) form.dataset.edited = "";
+  refusal.focus();
+}
+signInFromLink();
+showTimes(document);
+setInterval(showTimes, 1000, document);

@@ -1,0 +1,110 @@
+package web
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+// longList is how many versions or releases a page shows until it is asked for all.
+const longList = 50
+
+func (s *Site) versionsPage(v *visit) (page, error) {
+	app, err := s.catalog.Application(v.Context(), v.app())
+	if err != nil {
+		return page{}, err
+	}
+	versions, err := s.catalog.Versions(v.Context(), app.Name)
+	if err != nil {
+		return page{}, err
+	}
+	rollouts, err := s.openThenRecent(v, fleet.RolloutQuery{Applications: []string{app.Name}, Limit: 20})
+	return page{"Versions of " + app.Name, versionsView(v, app, versions, rollouts), stored}, err
+}
+
+// listed returns the newest versions, and the older ones that are still in use.
+func listed(v *visit, versions []fleet.VersionStatus) []fleet.VersionStatus {
+	if len(versions) <= longList || v.Form.Has("all") {
+		return versions
+	}
+	return slices.Concat(versions[:longList], slices.DeleteFunc(slices.Clone(versions[longList:]), func(version fleet.VersionStatus) bool {
+		return len(version.Channels)+len(version.Environments) == 0
+	}))
+}
+
+func versionNames(versions []fleet.VersionStatus) []string {
+	return namesOf(versions, func(v fleet.VersionStatus) string { return v.Name })
+}
+
+func usable(versions []fleet.VersionStatus) []fleet.VersionStatus {
+	return slices.DeleteFunc(slices.Clone(versions), func(v fleet.VersionStatus) bool { return v.Rejection != nil })
+}
+
+func (s *Site) rejectVersion(v *visit) (outcome, error) {
+	version, err := s.catalog.RejectVersion(v.Context(), v.app(), v.field("version"), fleet.RejectRequest{Reason: v.field("reason")})
+	return outcome{appURL(v.app(), "versions"), fmt.Sprintf("Version %s is rejected.", version.Name)}, err
+}
+
+func (s *Site) checkSource(v *visit) (outcome, error) {
+	_, err := s.catalog.CheckSource(v.Context(), v.app())
+	return outcome{url: appURL(v.app(), "versions")}, err
+}
+
+func (s *Site) createVersionPage(v *visit) (page, error) {
+	app, err := s.catalog.Application(v.Context(), v.app())
+	if err != nil {
+		return page{}, err
+	}
+	channels, err := s.catalog.Channels(v.Context())
+	automatic := slices.DeleteFunc(channels, func(c fleet.ChannelSummary) bool { return c.Spec.Publish != fleet.Automatic })
+	return page{title: "Create a version of " + app.Name, body: createVersionView(v, app, channelNames(automatic))}, err
+}
+
+func (s *Site) createVersion(v *visit) (outcome, error) {
+	req := fleet.VersionRequest{Name: v.field("name"), Images: strings.Fields(v.field("images")), Skip: v.skip()}
+	files, err := v.uploads()
+	if err != nil {
+		return outcome{}, err
+	}
+	if len(files) > 0 {
+		req.Snapshot = &fleet.Snapshot{Files: map[string][]byte{}, Path: "."}
+	}
+	for _, f := range files {
+		if _, repeated := req.Snapshot.Files[f.name]; repeated {
+			return outcome{}, fleet.Errorf(fleet.ErrInvalid, "two of the files are named %s; rename one", f.name)
+		}
+		req.Snapshot.Files[f.name] = f.data
+	}
+	result, err := s.catalog.CreateVersion(v.Context(), v.app(), req)
+	done := outcome{appURL(v.app(), "versions"), fmt.Sprintf("Version %s is created.", result.Name)}
+	if !result.Created {
+		done.notice = fmt.Sprintf("Version %s has the same files and configuration, so there is no new one.", result.Name)
+	} else if len(result.Rollouts) == 1 && !result.Rollouts[0].State.Ended() {
+		done.url = rolloutURL(v.app(), result.Rollouts[0].Number)
+	}
+	return done, err
+}
+
+func (s *Site) comparePage(v *visit) (page, error) {
+	versions, err := s.catalog.Versions(v.Context(), v.app())
+	if err != nil {
+		return page{}, err
+	}
+	var diff fleet.VersionDiff
+	if len(versions) > 1 {
+		diff, err = s.catalog.DiffVersions(v.Context(), v.app(), v.field("from"), v.field("to"), "")
+	}
+	return page{title: "Compare versions of " + v.app(), body: compareView(v.app(), versionNames(versions), diff)}, err
+}
+
+func originOf(v fleet.Version) string {
+	switch v.Origin.Kind {
+	case fleet.FromManifests:
+		return "Manifests written in place"
+	case fleet.FromUpload:
+		return "Uploaded files"
+	}
+	return v.Origin.String()
+}

@@ -1,0 +1,175 @@
+// Package web serves the pages. They call the same operations of the catalog as the API does.
+// Each page is a Go file, which gathers and decides, and a templ file of the same name, which shows.
+package web
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"path"
+	"time"
+
+	"github.com/a-h/templ"
+
+	"fairway.dev/fairway/internal/api"
+	"fairway.dev/fairway/internal/auth"
+	"fairway.dev/fairway/internal/catalog"
+	"fairway.dev/fairway/internal/fleet"
+)
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// Options are what the pages serve.
+type Options struct {
+	Catalog *catalog.Catalog
+	Auth    *auth.Service
+	Logger  *slog.Logger
+}
+
+// A Site is the handler of every page.
+type Site struct {
+	catalog *catalog.Catalog
+	auth    *auth.Service
+	log     *slog.Logger
+	mux     *http.ServeMux
+	origins http.CrossOriginProtection
+	// serving ends when streams should.
+	serving context.Context
+}
+
+// New returns the pages. Their streams end with ctx, so that they do not hold up a graceful stop.
+func New(ctx context.Context, o Options) *Site {
+	s := &Site{catalog: o.Catalog, auth: o.Auth, log: o.Logger, mux: http.NewServeMux(), serving: ctx}
+	s.mux.HandleFunc("GET /static/{file}", serveAsset)
+	s.mux.HandleFunc("GET /sign-in", s.showSignIn)
+	s.mux.HandleFunc("POST /sign-in", s.signIn)
+	s.mux.HandleFunc("POST /sign-out", signOut)
+	for _, route := range append(Routes(), view("/", (*Site).noSuchPage)) {
+		s.mux.HandleFunc(route.Pattern, func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, route) })
+	}
+	return s
+}
+
+func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	h.Set("Content-Security-Policy", contentPolicy)
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Referrer-Policy", "same-origin")
+	h.Set("Cache-Control", "no-store")
+	if s.origins.Check(r) != nil {
+		s.refuse(w, r, fleet.Errorf(fleet.ErrForbidden, "this form was sent from another site, so nothing was done"))
+		return
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+// A page is what a view shows, inside the frame that all share.
+type page struct {
+	title string
+	body  templ.Component
+	// refresh makes a page live. It is the longest that it goes without being looked at again.
+	refresh time.Duration
+}
+
+// An outcome is where a form leads once it has been carried out, and what is said there.
+type outcome struct{ url, notice string }
+
+// serve takes a request through what every route shares: sign-in, role, and a bounded form.
+func (s *Site) serve(w http.ResponseWriter, r *http.Request, route Route) {
+	signedIn, err := s.authenticate(r)
+	if err != nil {
+		s.askToSignIn(w, r, err)
+		return
+	}
+	v := &visit{Request: signedIn}
+	if err := auth.Require(v.Context(), route.Role, v.app()); err != nil {
+		s.refuse(w, v.Request, err)
+		return
+	}
+	if err := v.readForm(w); err != nil {
+		s.refuse(w, v.Request, err)
+		return
+	}
+	switch {
+	case route.do != nil:
+		s.act(w, v, route)
+	case r.Header.Get("Accept") == eventStream:
+		s.stream(w, v, route)
+	default:
+		s.show(w, v, route, frame{address: r.URL.RequestURI(), notice: takeNotice(w, r)})
+	}
+}
+
+// act carries a form out. If it is refused, the form's page comes back with the cause and all that was typed.
+func (s *Site) act(w http.ResponseWriter, v *visit, route Route) {
+	done, err := route.do(s, v)
+	if err == nil {
+		leaveNotice(w, v.Request, done.notice)
+		http.Redirect(w, v.Request, done.url, http.StatusSeeOther)
+		return
+	}
+	v.refusal = s.explain(v.Request, err)
+	f := frame{address: v.URL.EscapedPath(), refusal: v.refusal}
+	if route.verb {
+		f.address = path.Dir(f.address)
+	}
+	s.show(w, v, route, f)
+}
+
+func (s *Site) show(w http.ResponseWriter, v *visit, route Route, f frame) {
+	var err error
+	if f.page, err = route.show(s, v); err != nil {
+		s.refuse(w, v.Request, err)
+		return
+	}
+	status := http.StatusOK
+	if v.refusal != nil {
+		status = api.StatusOf(v.refusal.Code)
+	}
+	s.write(w, v.Request, status, layout(f))
+}
+
+func (s *Site) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	refusal := s.explain(r, err)
+	status := api.StatusOf(refusal.Code)
+	s.write(w, r, status, layout(frame{page: page{title: http.StatusText(status), body: refusalView(refusal)}}))
+}
+
+// explain keeps the text of an unexpected fault for the log, since nobody has checked it for secrets.
+func (s *Site) explain(r *http.Request, err error) *fleet.Error {
+	refusal := &fleet.Error{Code: fleet.CodeOf(err), Message: err.Error()}
+	if known, ok := errors.AsType[*fleet.Error](err); ok {
+		refusal.Faults = known.Faults
+	}
+	switch {
+	case refusal.Code != "":
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		refusal.Code, refusal.Message = fleet.ErrUnavailable, "this took too long; try again"
+	default:
+		s.log.ErrorContext(r.Context(), "a page failed", "route", r.Pattern, "actor", auth.Actor(r.Context()).Name, "error", err)
+		refusal.Message = "the server met an unexpected fault; its log has the cause"
+	}
+	return refusal
+}
+
+// write renders first, so that a fault never leaves half a page under a good status.
+func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, c templ.Component) {
+	var html bytes.Buffer
+	if err := c.Render(r.Context(), &html); err != nil {
+		http.Error(w, s.explain(r, err).Message, http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = html.WriteTo(w) // the browser has gone
+}
+
+func (s *Site) noSuchPage(v *visit) (page, error) {
+	return page{}, fleet.Errorf(fleet.ErrNotFound, "there is no page at %s", v.URL.Path)
+}
+
+// may reports whether whoever is looking has a role. It only hides what the catalog would refuse.
+func may(ctx context.Context, role fleet.Role) bool { return auth.Actor(ctx).Role.Includes(role) }
