@@ -72,7 +72,7 @@ func atEachRequest(t *testing.T, sample int, mishaps ...mishap) {
 func upgradeThrough(t *testing.T, s directShop, m mishap, next string) {
 	s.apply(t, "v1").Exits(t, 0)
 	fault := s.Inject(t, m.fault)
-	run := s.command("apply", "-f", shopFiles(t, "v2")).Start(t)
+	run := s.command("apply", "-f", shopFiles(t, "v2"), "--failure-grace=10s").Start(t)
 	// Requests that are in flight together arrive in any order, and their number varies a little.
 	select {
 	case request := <-fault.Struck(t):

@@ -8,10 +8,10 @@ import (
 )
 
 // startSlowUpgrade returns a run that has written everything, and waits for a pod that takes minutes.
-func (s directShop) startSlowUpgrade(t *testing.T) *testbed.Process {
+func (s directShop) startSlowUpgrade(t *testing.T, flags ...string) *testbed.Process {
 	t.Helper()
 	s.apply(t, "v1").Exits(t, 0)
-	run := s.command("apply", "-f", shopFiles(t, "slow-600")).Start(t)
+	run := s.command("apply", append(flags, "-f", shopFiles(t, "slow-600"))...).Start(t)
 	testbed.Eventually(t, "the new pod", func() bool { return s.live(t)["Pod shop:slow-600"] != "" })
 	return run
 }
@@ -67,4 +67,22 @@ func TestDirectFailedUndoListsWhatRemains(t *testing.T) {
 
 	refusing.Clear(t)
 	s.wantAt(t, "v1", s.apply(t, "v1").Exits(t, 0))
+}
+
+func TestDirectRunThatLosesItsRightsSaysSoAndEnds(t *testing.T) {
+	t.Parallel()
+	s := newDirectShop(t, 1)
+	run := s.startSlowUpgrade(t, "--failure-grace=3s")
+	s.Inject(t, testbed.Fault{Times: testbed.Always, Action: testbed.Reject, Status: 403})
+	s.DropWatches(t)
+	run.Wait(t).Exits(t, 5).Says(t, "can no longer be read", "changes remain")
+}
+
+func TestDirectRefusedPruneIsAWarning(t *testing.T) {
+	t.Parallel()
+	s := newDirectShop(t, 2)
+	s.apply(t, "v1").Exits(t, 0)
+	s.Inject(t, testbed.Fault{Match: testbed.Match{Verb: "delete", Name: "only-v1", Write: true}, Action: testbed.Reject, Status: 403})
+	s.apply(t, "v2").Exits(t, 0).Says(t, "warning: ConfigMap "+s.ns+"/only-v1 is kept")
+	s.wantAt(t, "v2", s.apply(t, "v2").Exits(t, 0))
 }

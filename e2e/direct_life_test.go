@@ -93,6 +93,9 @@ func TestDirectFlagsLeaveOutAStage(t *testing.T) {
 
 	orphaned := s.run(t, "destroy", "--orphan", "--yes").Exits(t, 0)
 	s.wantAt(t, "v3", orphaned)
+	if orphaned.Stderr != "" {
+		t.Errorf("warnings about what was asked for, in %s", orphaned)
+	}
 	renamed := []string{"apply", "store", "-n", s.ns, "-f", shopFiles(t, "v3")}
 	s.Fairway(t, renamed...).Exits(t, 3).Says(t, "--adopt")
 	s.Fairway(t, append(renamed, "--adopt=unowned")...).Exits(t, 0).Says(t, "adopted")

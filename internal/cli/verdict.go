@@ -34,6 +34,12 @@ func (c *console) printVerdict(r apply.Result, succeeded func(apply.Result) stri
 	case c.json():
 		_ = c.printJSONLine(resultLine{Kind: "result", Result: r}) // the exit code has the verdict too
 	case r.Verdict == apply.Succeeded:
+		// Among a large set's events, these would go unseen.
+		for _, kept := range withOutcome(r.Objects, apply.Kept) {
+			if kept.Message != "" {
+				c.notef("%s: warning: %s is kept: %s", r.Cluster, kept.Object, oneLine(kept.Message))
+			}
+		}
 		c.printf("%s: %s\n", r.Cluster, c.paint(good, succeeded(r)))
 	default:
 		c.notef("%s", describeFailure(r))

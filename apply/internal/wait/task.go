@@ -131,6 +131,10 @@ func (t *task) examine(now time.Time) {
 }
 
 func (t *task) diagnose(now time.Time) []cause {
+	// Rights that were taken away in mid-run would otherwise leave the wait silent until its deadline.
+	if apierrors.IsForbidden(t.readFault) || apierrors.IsUnauthorized(t.readFault) {
+		return []cause{{text: "it can no longer be read: " + t.readFault.Error()}}
+	}
 	var causes []cause
 	if t.evidence != nil && !settled(t.seen.status) {
 		causes = t.evidence.causes(t.seen.object, now)
