@@ -210,3 +210,16 @@ func TestASelectorChangesThroughARolloutWithNoRestart(t *testing.T) {
 	create("v2", mended).Exits(t, 0)
 	mended.Check(t, dev.Link, dev.ns, fewest)
 }
+
+func TestATerminalGetsALiveTableOfTheRollout(t *testing.T) {
+	t.Parallel()
+	f := startShopFleet(t, canaryThen("", "", ""))
+	f.addEnv(t, "canary", 0, isCanary, "")
+	f.addEnv(t, "eu", 0, hasShop, "")
+	f.create(t, "v1").Exits(t, 0)
+	shown := onTerminal(t, f.command("release", "publish", "shop", "v1", "--channel", "stable", "--wait"), "").Exits(t, 0).
+		Says(t, "Wave canary: 1/1", "Wave everyone: 1/1", "v1 is running in 2 environments")
+	if strings.Contains(shown.Output, "created: release") {
+		t.Errorf("a terminal was given the lines of a pipe: %s", shown)
+	}
+}

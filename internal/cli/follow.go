@@ -206,11 +206,10 @@ func (w *watcher) conclude(ctx context.Context) (exitCode, error) {
 	for _, line := range detailsOf(s.Targets) {
 		w.con.notef("%s", line)
 	}
-	switch verdict := fmt.Sprintf("%s: %s: %s.", titleOf(s.Rollout), s.State, oneLine(s.Reason)); {
-	case code != exitDone:
-		w.con.notef("%s", verdict)
-	case !w.con.redraws():
+	if verdict := fmt.Sprintf("%s: %s: %s.", titleOf(s.Rollout), s.State, oneLine(s.Reason)); code == exitDone {
 		w.con.printf("%s\n", verdict)
+	} else {
+		w.con.notef("%s", verdict)
 	}
 	return code, nil
 }

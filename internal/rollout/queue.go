@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 
 	"fairway.dev/fairway/internal/fleet"
@@ -76,7 +77,7 @@ func (p *Planner) begin(r *run) bool {
 		}
 	}
 	if ahead != nil {
-		s := fleet.Standing{State: fleet.Pending, Gate: fleet.GateRollout, Next: ahead.Next}
+		s := fleet.Standing{State: fleet.Pending, Gate: fleet.GateRollout, Next: cmp.Or(ahead.Next, ahead.command("watch"))}
 		s.Reason = fmt.Sprintf("waits for %s on %s (rollout %d), which is %s", ahead.Version, ahead.Channel, ahead.Number, ahead.State)
 		if ahead.Channel == r.Channel {
 			s.Next = ahead.command("abort")

@@ -156,7 +156,7 @@ func noticeOf(r *run) fleet.NotifierEvent {
 	switch {
 	case r.Gate == fleet.GateApproval:
 		return fleet.NotifyApprovalNeeded
-	case r.State == fleet.Succeeded && len(r.targets) > 0:
+	case r.State == fleet.Succeeded && r.touched():
 		return fleet.NotifySucceeded
 	case r.State == fleet.Failed, r.State == fleet.Refused:
 		return fleet.NotifyFailed

@@ -401,12 +401,10 @@ func (s *sim) auditStanding(d fleet.Decisions) {
 		switch r.State {
 		case fleet.Checking, fleet.Running, fleet.RollingBack:
 			ok = ok && len(s.flights) > 0
-		case fleet.Waiting:
+		case fleet.Waiting, fleet.Pending:
 			ok = ok && r.Gate != "" && r.Next != ""
 		case fleet.Paused:
 			ok = ok && r.Next != ""
-		case fleet.Pending:
-			ok = ok && r.Gate != ""
 		}
 		if !ok {
 			s.require(false, ruleExplains, "rollout %d has %d steps running, and stands at %+v", r.Number, len(s.flights), r.Standing)

@@ -166,6 +166,8 @@ func (p *Planner) finish(r *run) {
 	switch {
 	case r.Kind == fleet.RolloutUninstall:
 		reason = "removed from " + environments(len(succeeded))
+	case r.Kind == fleet.RolloutReconfigure && len(succeeded) == 0:
+		reason = r.Version + " stays as it is"
 	case len(r.targets) == 0:
 		reason = fmt.Sprintf("%s is in no environment on %s", r.Application, r.Channel)
 	}

@@ -1,0 +1,86 @@
+package rollout_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"fairway.dev/fairway/internal/fleet"
+	"fairway.dev/fairway/internal/rollout"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// oneAtATime is a fleet on ten clusters whose stable channel changes one environment at a time.
+func oneAtATime(size int) rollout.World {
+	strategy := fleet.Strategy{MaxConcurrent: &fleet.Amount{Value: 1}}
+	world := rollout.World{
+		Application: "shop", Versions: map[string]rollout.Version{"v1": {CreatedAt: epoch}},
+		Channels: map[string]*fleet.Channel{fleet.Stable: {Spec: fleet.ChannelSpec{Strategy: strategy}}},
+	}
+	for i := range size {
+		world.Members = append(world.Members, rollout.Member{
+			Environment: fmt.Sprintf("env-%04d", i), Channel: fleet.Stable, Inputs: "same", Place: fleet.Place{Cluster: fmt.Sprint(i % 10)},
+		})
+	}
+	return world
+}
+
+// publishAll releases v1, has every step succeed, and shows each round's decisions to see.
+func publishAll(t testing.TB, p *rollout.Planner, see func(fleet.Decisions)) {
+	t.Helper()
+	if _, err := p.Release(fleet.ReleaseRequest{Cause: fleet.CausePublished, Channel: fleet.Stable, Version: "v1"}, rollout.Order{By: "someone", At: epoch}); err != nil {
+		t.Fatal(err)
+	}
+	for {
+		d := p.Plan(epoch)
+		if see(d); len(d.Start) == 0 {
+			if state := d.Rollouts[0].State; state != fleet.Succeeded {
+				t.Fatalf("the rollout is %s", state)
+			}
+			return
+		}
+		for _, step := range d.Start {
+			p.Report(fleet.Outcome{Step: step.Number, Result: fleet.StepDone, Namespace: "shop", Revision: 1}, epoch)
+		}
+	}
+}
+
+func TestWhatIsStoredGrowsWithTheStepsAndNotTheirSquare(t *testing.T) {
+	t.Parallel()
+	const size = 1000
+	rows := 0
+	publishAll(t, rollout.New(oneAtATime(size), fleet.Ledger{}), func(d fleet.Decisions) {
+		rows += len(d.Releases) + len(d.Rollouts) + len(d.Targets[1]) + len(d.Installations) + len(d.Events) + len(d.Start) + len(d.Finish)
+	})
+	if rows > 15*size {
+		t.Errorf("%d rows are written for %d environments", rows, size)
+	}
+}
+
+func TestARefusedCatchUpIsTriedAFewMoreTimes(t *testing.T) {
+	t.Parallel()
+	release := fleet.Release{Number: 1, Channel: fleet.Stable, Version: "v1", State: fleet.Succeeded}
+	p := rollout.New(oneAtATime(1), fleet.Ledger{Releases: []fleet.Release{release}})
+	var tries []time.Duration
+	for now := epoch; !now.IsZero() && len(tries) < 100; {
+		d := p.Plan(now)
+		for _, step := range d.Start {
+			tries = append(tries, now.Sub(epoch))
+			p.Report(fleet.Outcome{Step: step.Number, Result: fleet.StepRefused}, now)
+		}
+		if len(d.Start) == 0 {
+			now = d.Wake
+		}
+	}
+	if got, want := fmt.Sprint(tries), "[0s 10s 50s 3m30s 14m10s]"; got != want {
+		t.Errorf("it was tried at %s, want %s", got, want)
+	}
+}
+
+// The worst case for the planner: a round for every environment.
+func BenchmarkAThousandEnvironmentsOneAtATime(b *testing.B) {
+	for b.Loop() {
+		publishAll(b, rollout.New(oneAtATime(1000), fleet.Ledger{}), func(fleet.Decisions) {})
+	}
+}
