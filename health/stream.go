@@ -3,6 +3,8 @@ package health
 import (
 	"cmp"
 	"context"
+	"errors"
+	"reflect"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -130,6 +132,10 @@ func (s *stream) watch(ctx context.Context) error {
 		return err
 	}
 	defer w.Stop()
+	// client-go answers a connection that was reset, or timed out, with no error and a watch that has ended.
+	if reflect.TypeOf(w) == reflect.TypeOf(watch.NewEmptyWatch()) {
+		return errors.New("the connection broke before the API server answered")
+	}
 	s.send(ctx, Event{Type: Bookmark})
 
 	for change := range w.ResultChan() {

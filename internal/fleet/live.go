@@ -29,6 +29,15 @@ func (l Live) Unhealthy() bool {
 	return true
 }
 
+// LiveNow returns Live, brought up to date where a rollout has seen the installation working since.
+func (s InstallationState) LiveNow() Live {
+	live, running := s.Live, s.Running
+	if running.Rollout > 0 && !running.Unverified && live.Health != string(health.Ready) && live.Since.Before(running.At) {
+		live.Health, live.Message, live.Since = string(health.Ready), "", running.At
+	}
+	return live
+}
+
 // MaxDriftEdits is how many edits a Drift names.
 const MaxDriftEdits = 20
 

@@ -197,7 +197,7 @@ func (p *Planner) ripe(channel string, rule *fleet.Promotion) (version string) {
 // ailing reports whether a release is unhealthy in some environment that runs it.
 func (p *Planner) ailing(release *fleet.Release) bool {
 	for _, state := range p.installations {
-		if state.Running.Channel == release.Channel && state.Running.Version == release.Version && state.Live.Unhealthy() {
+		if state.Running.Channel == release.Channel && state.Running.Version == release.Version && state.LiveNow().Unhealthy() {
 			return true
 		}
 	}

@@ -11,14 +11,14 @@ import (
 
 // Overwrites reports whether an apply, whose dry run gave after, would change a field that still is as Fairway last applied it.
 // All sets write under one manager, so on a shared object that is how one sees the work of another.
-func Overwrites(live, after *unstructured.Unstructured) bool {
-	for path := range ManagersOf(live).applied().Leaves().All() {
+func Overwrites(live, after *unstructured.Unstructured) (found bool) {
+	// A loop over All cannot be left early: that iterator does not stop.
+	ManagersOf(live).applied().Leaves().Iterate(func(path fieldpath.Path) {
 		was, will := valueAt(live.Object, path), valueAt(after.Object, path)
-		if _, holdsOthers := was.(map[string]any); will == nil && was != nil || !holdsOthers && !reflect.DeepEqual(was, will) {
-			return true
-		}
-	}
-	return false
+		_, holdsOthers := was.(map[string]any)
+		found = found || will == nil && was != nil || !holdsOthers && !reflect.DeepEqual(was, will)
+	})
+	return found
 }
 
 func valueAt(at any, path fieldpath.Path) any {

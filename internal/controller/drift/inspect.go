@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -61,7 +62,7 @@ type standing struct {
 func (in *inspection) run(ctx context.Context) (again time.Time) {
 	var err error
 	if in.standing, err = in.read(ctx); err == nil {
-		in.live = in.state.Live
+		in.live = in.state.LiveNow()
 		err = in.inspect(ctx)
 	}
 	if err == nil {
@@ -148,7 +149,8 @@ func (in *inspection) provenWell() bool {
 
 func (in *inspection) setHealth(status health.Status) {
 	if in.live.Health != string(status.State) {
-		in.live.Since = time.Now().UTC()
+		// Replicas' clocks differ, and this has to count as later than the rollout.
+		in.live.Since = slices.MaxFunc([]time.Time{time.Now().UTC(), in.state.Running.At}, time.Time.Compare)
 	}
 	in.live.Health, in.live.Message = string(status.State), status.Message
 }

@@ -12,7 +12,8 @@ import (
 
 const (
 	// settle lets the news of one change, which comes through several watches, arrive together.
-	settle = 250 * time.Millisecond
+	// It grows to maxSettle for a set that never rests, such as one with a lease that a controller renews.
+	settle, maxSettle = 250 * time.Millisecond, 3 * time.Second
 	// lockLapse is a little longer than the lock of a dead runner lasts. Nothing tells of its end.
 	lockLapse = 16 * time.Second
 	// outageGrace is how long a watch may be broken before its cluster's installations are asked after.
@@ -49,6 +50,9 @@ type post struct {
 	due, pass time.Time
 	urgent    bool
 	working   bool
+	// streak counts the inspections that have followed closely on each other, up to the last.
+	streak int
+	last   time.Time
 	// memory belongs to the inspection while there is one.
 	memory memory
 }
@@ -143,7 +147,7 @@ func (p *patrol) hear(news apply.News) {
 		if news.Holder != "" {
 			post.due = now.Add(lockLapse)
 		} else {
-			post.lookBy(now.Add(settle))
+			post.lookBy(now.Add(min(settle+time.Duration(post.streak)*settle/2, maxSettle)))
 		}
 	})
 }
@@ -197,6 +201,10 @@ func (p *patrol) begin(ctx context.Context, application, namespace string, post 
 	if !post.pass.After(now) {
 		post.pass, in.news = now.Add(p.keeper.interval), nil
 	}
+	if post.streak++; now.Sub(post.last) > 2*maxSettle {
+		post.streak = 0
+	}
+	post.last = now
 	routine := 1
 	if post.urgent {
 		routine = 0

@@ -23,7 +23,7 @@ type finding struct {
 
 // record returns once a finding is stored. One that says nothing new is not written.
 func (k *Keeper) record(ctx context.Context, f finding) error {
-	if f.notice == nil && reflect.DeepEqual(f.live, f.state.Live) {
+	if f.notice == nil && reflect.DeepEqual(f.live, f.state.LiveNow()) {
 		return nil
 	}
 	f.stored = make(chan error, 1)
@@ -62,7 +62,7 @@ func storeFindings(ctx context.Context, tx *store.Tx, findings []finding) error 
 		if err == nil && exists && f.notice != nil {
 			err = notify.Post(ctx, tx, fleet.DriftNotification(f.state, *f.notice))
 		}
-		if err == nil && f.live.Unhealthy() != f.state.Live.Unhealthy() {
+		if err == nil && f.live.Unhealthy() != f.state.LiveNow().Unhealthy() {
 			err = tx.Wake(ctx, f.state.Application) // a soak or a promotion may turn on this
 		}
 		if err != nil {
