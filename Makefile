@@ -17,7 +17,7 @@ VERSION          ?= $(shell git describe --tags --always --dirty 2>/dev/null || 
 PLATFORMS        ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST_BUILD_FLAGS ?= -trimpath
 
-.PHONY: help build dist test test-faults lint
+.PHONY: help bench build dist test test-faults lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z\/-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -39,6 +39,10 @@ test: build bin/sandbox ## Run the tests, and say which were skipped; NO_SKIPS=1
 
 test-faults: build bin/sandbox ## Fail and kill an upgrade at every one of its requests, and a handover at every step
 	$(IN_SANDBOX) FAIRWAY_FAULTS=all go test -count=1 -timeout=2h -parallel=8 -v -run 'AtEach(Request|Step)' ./e2e ./apply/internal/handover
+
+bench: build bin/sandbox ## Measure Fairway beside kubectl, Helm and Flux; BENCH_FLAGS=-h lists the choices
+	go -C bench build -ldflags='-s -w' -o ../bin/ . ./floor ./flux
+	bin/bench $(BENCH_FLAGS)
 
 lint: ## Run go vet and golangci-lint on every module
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit 1; done
