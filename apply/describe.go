@@ -32,7 +32,9 @@ func (p *Plan) describe(ctx context.Context, found *plan.Findings) error {
 			change.diff = p.differ(it.ID, before, after)
 		}
 		if p.opts.NoRestarts && len(change.Restarts) > 0 {
-			found.Fail(it.Fault(change.Restarts[0], "would restart its pods, which --no-restarts forbids; the cause is %s", strings.Join(change.Restarts, ", ")))
+			fault := it.Fault(change.Restarts[0], "would restart its pods, which --no-restarts forbids")
+			fault.Field = strings.Join(change.Restarts, ", ")
+			found.Fail(fault)
 		}
 		p.Changes = append(p.Changes, change)
 	}

@@ -74,6 +74,8 @@ type Summary struct {
 	// Holder runs the set now. Interrupted says that a run was cut short, or failed and was not undone.
 	Holder      string `json:"holder,omitempty"`
 	Interrupted bool   `json:"interrupted,omitempty"`
+	// Unreadable is why List knows no more of this set than its name.
+	Unreadable string `json:"unreadable,omitempty"`
 }
 
 // Summary reads one set's record, and none of its objects.
@@ -108,6 +110,9 @@ func (c *Cluster) List(ctx context.Context, namespace string) ([]Summary, error)
 
 func (c *Cluster) summaryOf(rec *record.Record) Summary {
 	summary := Summary{Set: setOf(rec.Key), Current: attemptOf(rec.State.Current())}
+	if rec.Unreadable != nil {
+		summary.Unreadable = rec.Unreadable.Error()
+	}
 	if history := rec.State.History; len(history) > 0 {
 		summary.Last = attemptOf(history[len(history)-1])
 	}

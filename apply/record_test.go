@@ -71,6 +71,11 @@ func TestANewerRecordIsRefusedUntouched(t *testing.T) {
 		f.wantText(fmt.Sprint(err), "format 99", "upgrade Fairway")
 	}
 	f.wantNoWrites()
+
+	f.named("other").apply(configMap("other", "1"))
+	if sets, err := f.cluster.List(t.Context(), f.ns); err != nil || len(sets) != 2 || sets[0].Unreadable == "" || sets[1].Current.Revision != 1 {
+		t.Errorf("list: %+v, %v", sets, err)
+	}
 }
 
 // The fixture has two revisions, of which the first is in a shard, a ledger, and a failed run that was not undone.

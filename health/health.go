@@ -8,8 +8,10 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -101,7 +103,9 @@ var rules = map[schema.GroupKind]func(*unstructured.Unstructured) Status{
 
 func terminating(obj *unstructured.Unstructured) Status {
 	message := "being deleted"
-	if finalizers := obj.GetFinalizers(); len(finalizers) > 0 {
+	if finalizers := obj.GetFinalizers(); slices.Equal(finalizers, []string{metav1.FinalizerDeleteDependents}) {
+		message += ", once what it owns is gone"
+	} else if len(finalizers) > 0 {
 		message += ", held by finalizer " + strings.Join(finalizers, ", ")
 	}
 	// A namespace is held by what is left in it, which only its conditions name.

@@ -64,6 +64,8 @@ func newListCommand(con *console) *cobra.Command {
 
 func (s listedSet) state() string {
 	switch {
+	case s.Unreadable != "":
+		return "unreadable: " + s.Unreadable
 	case s.Holder != "":
 		return "in progress"
 	case s.Interrupted:

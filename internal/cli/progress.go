@@ -45,6 +45,9 @@ func (p *eventLines) show(e apply.Event) {
 		_ = p.con.printJSONLine(e) // a reader that has gone must not stop the run
 		return
 	}
+	if e.Kind == apply.EventObject && (e.Stage == apply.StagePlan || e.Stage == apply.StagePreflight) {
+		return // these come with a refusal, which follows in full
+	}
 	for _, line := range append(causeLines(e, p.several), logLines(e.Logs)...) {
 		p.con.printf("%s\n", line)
 	}

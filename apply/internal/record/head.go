@@ -40,6 +40,8 @@ func IsRecord(labels map[string]string) bool { return labels[roleLabel] != "" }
 type Record struct {
 	Key   Key
 	State State
+	// Unreadable is set by List on a record of which only the key is known.
+	Unreadable error
 
 	// version is the head's resourceVersion, and empty when there is no head.
 	version string
@@ -103,12 +105,13 @@ func List(ctx context.Context, client *kube.Client, namespace string) ([]*Record
 		if err == nil {
 			record, err = record.WithState(ctx, client)
 		}
-		if err != nil {
-			return nil, err
+		if err != nil { // one record, which anyone with a namespace can forge, must not hide the others
+			namespace, name, _ := strings.Cut(strings.TrimPrefix(head.GetName(), "fairway."), ".")
+			record = &Record{Key: Key{Namespace: namespace, Name: name, Home: head.GetNamespace()}, Unreadable: err}
 		}
 		records = append(records, record)
 	}
-	return records, nil
+	return records, ctx.Err()
 }
 
 // WithState completes what DecodeHead gave. If its shards have been replaced since, it returns a later reading.
