@@ -17,7 +17,7 @@ VERSION          ?= $(shell git describe --tags --always --dirty 2>/dev/null || 
 PLATFORMS        ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST_BUILD_FLAGS ?= -trimpath
 
-.PHONY: help bench build dist test test-faults lint
+.PHONY: help bench build dist reference test test-faults lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z\/-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -33,6 +33,9 @@ bin/sandbox: sandbox/go.mod $(shell find sandbox -name '*.go') ## Build the loca
 	@test -e $@ || echo 'Building the sandbox. Its first build compiles Kubernetes, which takes some minutes.'
 	go -C sandbox build -ldflags='$(SANDBOX_LDFLAGS)' -o ../$@ .
 	@touch $@
+
+reference: ## Write docs/reference from the code
+	FAIRWAY_WRITE_PAGES=1 go test -count=1 -ldflags='-s -w' -run TheReference ./internal/api ./internal/cli
 
 test: build bin/sandbox ## Run the tests, and say which were skipped; NO_SKIPS=1 fails on one
 	$(IN_SANDBOX) go run ./internal/testbed/report $(if $(NO_SKIPS),-no-skips) -- -count=1 -timeout=30m -parallel=8 -ldflags='-s -w' $(GO_TEST_FLAGS) $(PACKAGES)

@@ -190,10 +190,13 @@ func (f *failure) Error() string {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
 	}
 	text := strings.Join(lines, "\n")
-	if f.deadline != nil && !strings.Contains(text, f.deadline.Error()) {
-		return f.deadline.Error() + ": " + text
+	switch {
+	case f.deadline == nil || strings.Contains(text, f.deadline.Error()):
+		return text
+	case strings.Contains(text, "timed out waiting"):
+		return strings.ReplaceAll(text, "timed out waiting", f.deadline.Error()+" waiting")
 	}
-	return text
+	return f.deadline.Error() + ": " + text
 }
 
 func (f *failure) Unwrap() error { return f.first }

@@ -79,7 +79,7 @@ func (w *writer) settleDrop(drop *plan.Drop, err error, result *pruning) error {
 	defer result.mu.Unlock()
 	if err == nil {
 		result.done[id] = drop.Fate != plan.Keep
-		if drop.Fate == plan.Delete {
+		if drop.Fate == plan.Delete || drop.Live == nil && w.of.world.Live[id] != nil { // it may have gone with another
 			w.report.outcome(id, Deleted, "")
 		} else if drop.Live != nil || drop.Unknown {
 			w.report.keep(id, drop.Reason)

@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
 )
 
 // Main runs one command line and returns its exit code.
@@ -19,6 +21,8 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	defer stop()
 	// The first signal asks for an orderly end, which may include an undo. A second one kills.
 	context.AfterFunc(ctx, stop)
+
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // what client-go logs, it also returns as an error
 
 	con := &console{in: in, out: out, errOut: errOut, format: formatText}
 	root := newRootCommand(con)
