@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/testbed"
 )
 
@@ -55,4 +56,20 @@ func TestARestartStopsAtTheFirstEnvironmentThatDoesNotComeBack(t *testing.T) {
 	if got := testbed.Field(second.Get(t, "Deployment", second.ns, "web"), ".metadata.generation"); got != "1" {
 		t.Errorf("the second environment is at generation %s", got)
 	}
+}
+
+func TestPodsThatAKilledServerHadStoppedAreStartedAgain(t *testing.T) {
+	t.Parallel()
+	s := newKeptShop(t, "")
+	s.shipYAML(t, deploymentWith("", ""))
+	stopping := s.prod.Inject(t, testbed.Fault{Match: testbed.Match{Resource: "deployments", Write: true}, Action: testbed.HoldReply})
+	s.command("app", "restart", "shop", "--hard").Start(t)
+	stopping.Wait(t)
+	s.Kill()
+	stopping.Clear(t)
+	s.wantField(t, "Deployment", "web", ".spec.replicas", "0")
+
+	s.start(t)
+	s.awaitField(t, "Deployment", "web", ".spec.replicas", "1")
+	s.awaitLive(t, "it to be well", func(l fleet.Live) bool { return l.Health == "Ready" && l.Message == "" })
 }

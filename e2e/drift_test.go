@@ -66,6 +66,24 @@ func TestARolloutIsNotDriftAndCostsNoComparison(t *testing.T) {
 	}
 }
 
+func TestRepairWaitsForARolloutToEnd(t *testing.T) {
+	t.Parallel()
+	s := newKeptShop(t, "", everyMoment...)
+	s.shipYAML(t, settingsMap+deploymentWith("", ""))
+	held := s.prod.Inject(t, testbed.Fault{Match: testbed.Match{Resource: "deployments", Write: true}, Action: testbed.Hold})
+	next := testbed.Dir(t, map[string]string{"objects.yaml": strings.Replace(settingsMap, "v1}", "v2}", 1) + deploymentWith("replicas: 2", "")})
+	rollout := s.command("version", "create", "shop", "--from", next, "--wait").Start(t)
+	held.Wait(t)
+
+	// The cluster is now between two revisions, and differs from both.
+	s.edit(t, "ConfigMap", "settings", `data: {added: by-hand}`)
+	time.Sleep(2 * time.Second) // several passes, none of which sends a request to wait for
+	s.wantField(t, "ConfigMap", "settings", ".data", `{"added":"by-hand","version":"v2"}`)
+	held.Clear(t)
+	rollout.Wait(t).Exits(t, 0)
+	s.awaitField(t, "ConfigMap", "settings", ".data", `{"version":"v2"}`)
+}
+
 func TestWatchesAreSharedAndPinsAreRepairedButSuspensionsAreNot(t *testing.T) {
 	t.Parallel()
 	s := newKeptShop(t, "")

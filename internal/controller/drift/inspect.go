@@ -161,6 +161,9 @@ var severity = map[health.State]int{health.Unknown: 1, health.Progressing: 2, he
 // healthOf returns the state of a set's worst object, and its cause.
 func healthOf(status apply.Status) health.Status {
 	worst := health.Status{State: health.Ready}
+	if status.Interrupted {
+		worst.Message = "a run on it was left unfinished; the next deploy or restart carries on from there"
+	}
 	for _, object := range status.Objects {
 		if state := object.Health.State; severity[state] > severity[worst.State] && (!object.Unwaited || state == health.Missing) {
 			cause, _, _ := strings.Cut(cmp.Or(object.Health.Message, strings.ToLower(string(state))), "\n")

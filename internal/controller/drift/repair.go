@@ -29,6 +29,11 @@ func (in *inspection) judge(ctx context.Context, installed controller.Installed,
 	in.fight.observe(edits, in.live.Drift, now)
 
 	switch repairs := in.terms.policy == fleet.DriftRepair; {
+	case len(edits) == 0 && repairs && status.Interrupted:
+		in.live.Drift = nil
+		if err := finish(ctx, installed); err != nil {
+			return err
+		}
 	case len(edits) == 0 && repairs && in.failure == "" && in.fight.rages(now):
 	case len(edits) == 0 || in.terms.policy == fleet.DriftIgnore:
 		in.live.Drift, in.failure = nil, ""
@@ -43,6 +48,18 @@ func (in *inspection) judge(ctx context.Context, installed controller.Installed,
 	}
 	in.setHealth(healthOf(status))
 	return nil
+}
+
+// finish ends a repair or a restart whose server was killed: a hard restart may have left the pods stopped.
+// Any other unfinished run is a rollout's to carry on, and the engine refuses it.
+func finish(ctx context.Context, installed controller.Installed) error {
+	plan, err := installed.Cluster.PlanRepair(ctx, installed.Set, installed.Options)
+	if _, refused := errors.AsType[*apply.Refusal](err); refused {
+		return nil
+	} else if err == nil {
+		_, err = plan.Run(ctx)
+	}
+	return err
 }
 
 func (in *inspection) repair(ctx context.Context, installed controller.Installed, status apply.Status, edits []fleet.Edit) (repaired bool, err error) {

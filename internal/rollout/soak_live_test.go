@@ -1,0 +1,30 @@
+package rollout
+
+import (
+	"testing"
+	"time"
+
+	"fairway.dev/fairway/internal/fleet"
+)
+
+func TestASoakChecksAtOnceWhatTheWatchesSawBreak(t *testing.T) {
+	t.Parallel()
+	verified := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	now := verified.Add(2 * time.Second)
+	for name, c := range map[string]struct {
+		live   fleet.Live
+		checks int
+	}{
+		"healthy":              {fleet.Live{Health: "Ready", Since: now}, 0},
+		"broke since":          {fleet.Live{Health: "Failed", Since: now}, 1},
+		"broke and was judged": {fleet.Live{Health: "Progressing", Since: verified}, 0},
+	} {
+		p := New(World{Application: "shop"}, fleet.Ledger{Installations: []fleet.InstallationState{{Environment: "prod", Live: c.live}}})
+		p.now = now
+		wave := fleet.WaveState{Wave: fleet.Wave{Soak: fleet.Duration(time.Hour)}, SoakUntil: verified.Add(time.Hour)}
+		r := newRun(fleet.Rollout{Waves: []fleet.WaveState{wave}}, []fleet.Target{{Environment: "prod", State: fleet.TargetSucceeded, VerifiedAt: verified}})
+		if p.watchSoak(r, r.targets); len(p.decided.Start) != c.checks {
+			t.Errorf("%s: started %+v", name, p.decided.Start)
+		}
+	}
+}
