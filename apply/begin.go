@@ -150,6 +150,7 @@ func (r *run) intent(ctx context.Context) (func(*record.State), record.Content, 
 		}
 		_, earlier := intended[it.ID]
 		inNoRevision := it.Claim == plan.Adopt || it.Claim == plan.Owned && !earlier && (it.Entry.ID != it.ID || it.Entry.Dropped)
+		inNoRevision = inNoRevision || it.Claim == plan.Owned && !earlier && len(it.Sets) > 1 // another set may have updated it
 		if it.Live != nil && inNoRevision && it.Hook == nil && originals[it.ID] == nil {
 			originals[it.ID] = it.Live
 		}

@@ -28,22 +28,12 @@ func (r *run) planUndo(ctx context.Context, settled map[manifest.ID]*record.Entr
 	if err != nil {
 		return nil, err
 	}
-	// Hooks are not run again, and stay as their policy says.
-	for id, it := range plan.Index(r.items) {
-		if _, ran := touched[id]; ran && it.Hook != nil {
-			if settled[id] = nil; r.hookRemains(id) {
-				settled[id] = new(touched[id])
-			}
-			delete(touched, id)
-		}
-	}
-
 	var unimportant plan.Findings // what is wrong shows when the write fails
 	items := plan.Read(slices.DeleteFunc(slices.Clone(stored), func(o manifest.Object) bool {
 		_, ours := touched[o.ID()]
 		return !ours || originals[o.ID()] != nil
 	}), &unimportant)
-	items = slices.DeleteFunc(items, func(it *plan.Item) bool { return it.Hook != nil || it.Migration != nil })
+	items = r.leaveHooks(items, touched, settled)
 	for id, original := range originals {
 		if _, ours := touched[id]; ours {
 			desired := manifest.Object{Unstructured: original.DeepCopy()}
@@ -68,6 +58,9 @@ func (r *run) planUndo(ctx context.Context, settled map[manifest.ID]*record.Entr
 	plan.Decide(back.items, back.world, back.policy, &refused)
 	checker := &preflight.Checker{Client: client.WithPatience(kube.Patience{}), Policy: back.policy, Secrets: r.report.secrets, CompareOnly: true}
 	_ = checker.Check(ctx, back.items, &unimportant) // it only finds what needs no write, or a replacement
+	for _, warning := range refused.Warnings {
+		r.report.warn(warning.Object, warning.Message)
+	}
 	for _, fault := range refused.Faults {
 		r.remains(fault.Object, "was not restored: "+Fault{Field: fault.Field, Message: fault.Message}.String())
 		back.items = slices.DeleteFunc(back.items, func(it *plan.Item) bool { return it.ID == fault.Object })
@@ -82,6 +75,28 @@ func (r *run) planUndo(ctx context.Context, settled map[manifest.ID]*record.Entr
 	}
 	back.graph = graph.Build(back.items, &unimportant)
 	return back, nil
+}
+
+// leaveHooks takes the hooks out of touched and out of the revision's items: they are not run again,
+// and stay as their policy says. An object that is a hook in only one of the two versions is put back like any other.
+func (r *run) leaveHooks(items []*plan.Item, touched map[manifest.ID]record.Entry, settled map[manifest.ID]*record.Entry) []*plan.Item {
+	planned := plan.Index(r.items)
+	items = slices.DeleteFunc(items, func(it *plan.Item) bool {
+		if now := planned[it.ID]; now != nil && now.Hook == nil && now.Live != nil {
+			it.Hook = nil
+		}
+		return it.Hook != nil || it.Migration != nil
+	})
+	restored := plan.Index(items)
+	for id, it := range planned {
+		if _, ran := touched[id]; ran && it.Hook != nil && restored[id] == nil {
+			if settled[id] = nil; r.hookRemains(id) {
+				settled[id] = new(touched[id])
+			}
+			delete(touched, id)
+		}
+	}
+	return items
 }
 
 func (r *run) hookRemains(id manifest.ID) bool {
@@ -99,6 +114,9 @@ func (r *run) spareFromUndo(back *Plan) {
 		if before := planned[it.ID]; before != nil && before.Live != nil && r.unfinished == nil {
 			state := health.Of(before.Live).State
 			it.NoWait = it.NoWait || state != health.Ready && state != health.Held
+			if state == health.Terminating && it.Live != nil && it.Live.GetUID() == before.Live.GetUID() {
+				it.Action = plan.None // it is as the run found it
+			}
 		}
 		if !kinds.Is(it.ID, kinds.Job) {
 			return false

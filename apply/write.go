@@ -122,6 +122,8 @@ func (w *writer) put(ctx context.Context, it *plan.Item) (*unstructured.Unstruct
 			if err := w.lookAgain(ctx, it); err != nil {
 				return nil, err
 			}
+		case preflight.FailedAtOtherVersion(err) && it.Live != nil && !it.MovesManagers:
+			it.MovesManagers = true
 		case it.Deferred != "" && (code/100 == 4 || kube.IsBadInput(err)) && time.Since(start) < propagation:
 			if err := kube.Sleep(ctx, 100*time.Millisecond); err != nil {
 				return nil, err

@@ -3,6 +3,7 @@ package fields
 import (
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -155,3 +156,26 @@ func join(path, key string) string {
 }
 
 func index(path string, i int) string { return path + "[" + strconv.Itoa(i) + "]" }
+
+// BadQuantities returns the paths, below the given one, of amounts that do not parse.
+// The API server refuses one without saying where it is.
+func BadQuantities(path string, value any) []string {
+	var found []string
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			found = append(found, BadQuantities(join(path, key), value[key])...)
+		}
+	case []any:
+		for i, item := range value {
+			found = append(found, BadQuantities(index(path, i), item)...)
+		}
+	case string:
+		if _, valid := Quantity(value); !valid && quantityPath.MatchString(path) {
+			return []string{path}
+		}
+	}
+	return found
+}
+
+var quantityPath = regexp.MustCompile(`\.(resources\.(limits|requests)|hard|capacity|overhead|max|min|default|defaultRequest)[.\[]|\.(sizeLimit|averageValue|divisor)$`)

@@ -139,6 +139,13 @@ func (m *Managers) Hold(apiVersion string, path fieldpath.Path) {
 	m.add(holder, apiVersion, fieldpath.NewSet(path))
 }
 
+// MoveTo notes every manager's fields under another version of the kind, one in which they have the same paths.
+func (m *Managers) MoveTo(apiVersion string) {
+	for i, e := range m.entries {
+		m.entries[i].APIVersion, m.changed = apiVersion, m.changed || e.APIVersion != apiVersion
+	}
+}
+
 func (m *Managers) add(manager, apiVersion string, set *fieldpath.Set) {
 	if set.Empty() {
 		return

@@ -27,6 +27,9 @@ func (it *Item) Body() *unstructured.Unstructured {
 	if it.Action == Update || it.Action == None {
 		it.yield(body)
 		it.clearAccount(body)
+		if it.KeepsGrowth {
+			it.keepGrowth(body)
+		}
 	} else if it.Autoscaled {
 		it.keepReplicas(body)
 	}
@@ -81,9 +84,9 @@ func (it *Item) yield(body *unstructured.Unstructured) {
 }
 
 // managers spares what is filled in at run time, whoever does it: a CA bundle, and a Secret that ships empty.
-func (it *Item) managers() *fields.Managers {
+func (it *Item) managers(u *unstructured.Unstructured) *fields.Managers {
 	data := kinds.Map(it.Desired.Object, "data")
-	return fields.ManagersOf(it.Live).Spare(func(path fieldpath.Path) bool {
+	return fields.ManagersOf(u).Spare(func(path fieldpath.Path) bool {
 		last := path[len(path)-1].FieldName
 		if last == nil {
 			return false
@@ -128,16 +131,32 @@ func (it *Item) ForDryRun(body *unstructured.Unstructured) (complete func(after 
 	}
 }
 
+// WithoutLeftovers returns a dry run's reply without the fields of an earlier installer
+// that the adoption will remove, or nil if there are none.
+func (it *Item) WithoutLeftovers(after *unstructured.Unstructured) *unstructured.Unstructured {
+	if it.Claim != Adopt {
+		return nil
+	}
+	return it.managers(after).WithoutLeftovers(after)
+}
+
+// HandEdits returns the fields that only people have set on the live object.
+func (it *Item) HandEdits() []fields.Edit { return it.managers(it.Live).AddedByHand() }
+
 // Reassign returns the patch of managedFields that has to precede an update, or nil.
 // With removeHandEdits, the apply that follows removes what people have added.
 func (it *Item) Reassign(body *unstructured.Unstructured, removeHandEdits bool) (map[string]any, error) {
 	field := it.strandedRollingUpdate()
 	releases := it.releasesReplicas(body)
-	if it.Claim != Adopt && !removeHandEdits && field == "" && !releases {
+	removeHandEdits = removeHandEdits || it.DropsHandEdits
+	if it.Claim != Adopt && !removeHandEdits && field == "" && !releases && !it.MovesManagers {
 		return nil, nil
 	}
 	version := body.GetAPIVersion()
-	managers := it.managers()
+	managers := it.managers(it.Live)
+	if it.MovesManagers {
+		managers.MoveTo(version)
+	}
 	if it.Claim == Adopt {
 		managers.TakeFromInstallers(version)
 	}

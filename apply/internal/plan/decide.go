@@ -74,6 +74,7 @@ func (it *Item) decide(policy Policy, found *Findings) {
 	default:
 		it.Action = Update
 		it.decideImmutable(policy, found)
+		it.decideGrowth(policy, found)
 	}
 }
 

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -78,6 +79,8 @@ func Diff(id manifest.ID, before, after *unstructured.Unstructured) string {
 	old, current := Unmarked(before), Unmarked(after)
 	if kinds.Is(id, kinds.Secret) {
 		old, current = maskData(old, nil), maskData(current, old)
+	} else {
+		old, current = maskCopies(before, old, nil), maskCopies(after, current, old)
 	}
 	text := func(content map[string]any) string {
 		if content == nil {
@@ -90,6 +93,28 @@ func Diff(id manifest.ID, before, after *unstructured.Unstructured) string {
 	return diff[min(len("--- \n+++ \n"), len(diff)):]
 }
 
+const maskChanged = "(hidden, changed)"
+
+// maskCopies hides what u's mutations have copied from Secrets into its content. Those values
+// may be short, or long gone from their Secret, so they are found by their place.
+func maskCopies(u *unstructured.Unstructured, content, earlier map[string]any) map[string]any {
+	if u == nil || u.GetUID() == "" { // a manifest holds only placeholders
+		return content
+	}
+	mutations, _ := parseMutations(u.GetAnnotations()[mutationKey])
+	masked := runtime.DeepCopyJSON(content)
+	for _, m := range mutations {
+		if now := m.To.Get(content); kinds.Is(m.Source, kinds.Secret) && len(now) > 0 {
+			mask := redact.Mask
+			if was := m.To.Get(earlier); len(was) > 0 && !reflect.DeepEqual(was, now) {
+				mask = maskChanged
+			}
+			_, _ = m.To.Set(masked, mask) // text can always be set
+		}
+	}
+	return masked
+}
+
 // maskData hides a Secret's values, and says which differ from those in earlier.
 func maskData(secret, earlier map[string]any) map[string]any {
 	if secret == nil {
@@ -100,7 +125,7 @@ func maskData(secret, earlier map[string]any) map[string]any {
 	for key, value := range data {
 		data[key] = redact.Mask
 		if was := kinds.Field(earlier, "data", key); was != nil && was != value {
-			data[key] = "(hidden, changed)"
+			data[key] = maskChanged
 		}
 	}
 	return secret
@@ -111,7 +136,7 @@ func (it *Item) Edits() []fields.Edit {
 	if it.Live == nil || it.CreateOnly {
 		return nil
 	}
-	managers := it.managers()
+	managers := it.managers(it.Live)
 	var edits []fields.Edit
 	switch {
 	case it.Refused && it.After == nil:

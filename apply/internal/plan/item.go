@@ -72,6 +72,12 @@ type Item struct {
 	Sets []record.Key
 	// Autoscaled says that the replica count is not ours to set.
 	Autoscaled bool
+	// KeepsGrowth says that a claim stays as large as it is, and that a CRD keeps its stored versions.
+	KeepsGrowth bool
+	// DropsHandEdits marks an update that is valid only without what people have added to the object.
+	DropsHandEdits bool
+	// MovesManagers marks an update that needs its field managers moved to the wanted apiVersion.
+	MovesManagers bool
 	// Immutable names the fields for whose sake the object is replaced.
 	Immutable []string
 	// StopsPods marks a handover that running pods cannot take.

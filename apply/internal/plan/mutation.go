@@ -1,15 +1,18 @@
 package plan
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
+	"fairway.dev/fairway/apply/internal/kinds"
 	"fairway.dev/fairway/apply/internal/kube"
 	"fairway.dev/fairway/manifest"
 )
@@ -73,6 +76,27 @@ func parseMutations(text string) ([]Mutation, error) {
 
 // Apply copies the value from source, which is nil if it does not exist, into target.
 func (m Mutation) Apply(source, target *unstructured.Unstructured) error {
+	if !kinds.Is(manifest.IDOf(target), kinds.Secret) {
+		return m.copy(source, target)
+	}
+	// The path may lead into stringData, which has been folded into data.
+	data, plain := map[string]any{}, map[string]any{}
+	for key, value := range kinds.Map(target.Object, "data") {
+		decoded, _ := base64.StdEncoding.DecodeString(fmt.Sprint(value))
+		data[key], plain[key] = value, string(decoded)
+	}
+	target.Object["data"], target.Object["stringData"] = data, maps.Clone(plain)
+	err := m.copy(source, target)
+	for key, value := range kinds.Map(target.Object, "stringData") {
+		if value != plain[key] {
+			data[key] = base64.StdEncoding.EncodeToString(fmt.Append(nil, value))
+		}
+	}
+	delete(target.Object, "stringData")
+	return err
+}
+
+func (m Mutation) copy(source, target *unstructured.Unstructured) error {
 	if source == nil {
 		return fmt.Errorf("its source %s does not exist", m.Source)
 	}

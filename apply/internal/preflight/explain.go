@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"fairway.dev/fairway/apply/internal/fields"
 	"fairway.dev/fairway/apply/internal/kinds"
 	"fairway.dev/fairway/apply/internal/kube"
 	"fairway.dev/fairway/apply/internal/plan"
@@ -32,6 +33,9 @@ var (
 
 // explain turns a refusal into faults, each at its field where the API server names one.
 func (c *Checker) explain(ctx context.Context, it *plan.Item, body *unstructured.Unstructured, refusal error) []plan.Fault {
+	if createFault.MatchString(refusal.Error()) {
+		refusal = c.asApply(ctx, it, body, refusal)
+	}
 	text := refusal.Error()
 	if strings.Contains(text, "field not declared in schema") {
 		// An apply stops at the first unknown field of a mapping. A strict create lists all.
@@ -60,6 +64,11 @@ func (c *Checker) explain(ctx context.Context, it *plan.Item, body *unstructured
 	if match := createFault.FindStringSubmatch(text); match != nil {
 		faults = append(faults, it.Fault(match[2], "wrong type: expected %s, not %s", match[3], match[1]))
 	}
+	if strings.Contains(text, "quantities must match") || strings.Contains(text, "unable to parse quantity") {
+		for _, field := range fields.BadQuantities("", body.Object) {
+			faults = append(faults, it.Fault(field, "is not a quantity; write a number and a suffix such as m, Mi or Gi, as in 512Mi"))
+		}
+	}
 	if len(faults) > 0 {
 		return faults
 	}
@@ -71,6 +80,20 @@ func (c *Checker) explain(ctx context.Context, it *plan.Item, body *unstructured
 		return faults
 	}
 	return []plan.Fault{it.Fault("", "%s", Reason(refusal))}
+}
+
+// asApply asks again by an apply, which names a value of the wrong type with its list positions
+// and keys, as a create does not. It is refused before it is merged with any namesake.
+func (c *Checker) asApply(ctx context.Context, it *plan.Item, body *unstructured.Unstructured, refusal error) error {
+	ref := it.Ref
+	if body = body.DeepCopy(); c.Missing[ref.Namespace] {
+		ref.Namespace = standIns[0]
+		body.SetNamespace(ref.Namespace)
+	}
+	if _, err := c.Client.Apply(ctx, ref, body, kube.Write{DryRun: true}); kube.IsBadInput(err) && applyFault.MatchString(err.Error()) {
+		return err
+	}
+	return refusal
 }
 
 // Reason returns the text of a refusal without the object that it may quote.

@@ -159,8 +159,9 @@ func (c *Checker) dryRun(ctx context.Context, it *plan.Item, body *unstructured.
 		return c.proveReplacement(ctx, it, body, found)
 	}
 	if err != nil {
-		return err
+		return c.excuseMerge(ctx, it, body, err, found)
 	}
+	after = c.finishAdoption(ctx, it, after)
 	correct(after)
 	if kinds.BuiltIn(it.ID) && !kinds.Is(it.ID, kinds.CRD) {
 		for _, field := range fields.Dropped("", body.Object, after.Object) {

@@ -1,0 +1,63 @@
+package preflight
+
+import (
+	"context"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/apply/internal/kube"
+	"fairway.dev/fairway/apply/internal/plan"
+)
+
+// A write may first change who manages the object's fields, and a dry run cannot.
+// This file makes up for the difference.
+
+// finishAdoption returns what an adoption leaves of a dry run's reply. A second dry run puts the defaults back.
+func (c *Checker) finishAdoption(ctx context.Context, it *plan.Item, after *unstructured.Unstructured) *unstructured.Unstructured {
+	trimmed := it.WithoutLeftovers(after)
+	if trimmed == nil {
+		return after
+	}
+	defaulted, err := c.Client.Replace(ctx, it.Ref, trimmed, kube.Write{DryRun: true})
+	if err != nil {
+		return after // it only makes the diff more exact, and may need a right that the write does not
+	}
+	defaulted.SetManagedFields(after.GetManagedFields())
+	return defaulted
+}
+
+// excuseMerge returns a dry run's refusal, unless the object is valid and only clashes with
+// what the write clears away first: a port that had another number, a probe of another type.
+func (c *Checker) excuseMerge(ctx context.Context, it *plan.Item, body *unstructured.Unstructured, refusal error, found *plan.Findings) error {
+	if it.Live == nil {
+		return refusal
+	}
+	if FailedAtOtherVersion(refusal) {
+		return Prove(ctx, c.Client, it, body)
+	}
+	// Elsewhere, what a create accepts and an update refuses is a rule about changes.
+	reasons, edits := causes(refusal), it.HandEdits()
+	if len(reasons) == 0 || deniedByPolicy(refusal) || len(it.Immutables(reasons)) > 0 ||
+		!kinds.IsWorkload(it.ID) && !kinds.Is(it.ID, kinds.Service) || it.Claim != plan.Adopt && len(edits) == 0 {
+		return refusal
+	}
+	if err := Prove(ctx, c.Client, it, body); err != nil {
+		return err
+	}
+	it.DropsHandEdits = len(edits) > 0
+	if it.Claim != plan.Adopt && !c.CompareOnly {
+		for _, edit := range edits {
+			found.Warn(it.ID, "%s, set by %s, will be removed, since the edits by hand clash with the manifest", edit.Field, edit.Manager)
+		}
+	}
+	return nil
+}
+
+// FailedAtOtherVersion reports whether an apply to a custom resource failed because its fields are
+// managed at another version of its kind, whose schema lacks one. That happens only without a conversion webhook.
+func FailedAtOtherVersion(err error) bool {
+	return kube.IsBadInput(err) && strings.Contains(err.Error(), "field not declared in schema") &&
+		(strings.Contains(err.Error(), "failed to convert merged object") || strings.Contains(err.Error(), "failed to convert new object:"))
+}
