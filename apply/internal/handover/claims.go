@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"fairway.dev/fairway/apply/internal/kinds"
 	"fairway.dev/fairway/apply/internal/kube"
 	"fairway.dev/fairway/apply/internal/workload"
 )
@@ -21,9 +22,8 @@ const claimTemplatesField = "spec.volumeClaimTemplates"
 
 // claimTemplates gives a StatefulSet's claim templates by name.
 func claimTemplates(set *unstructured.Unstructured) map[string]corev1.PersistentVolumeClaim {
-	list, _, _ := unstructured.NestedFieldNoCopy(set.Object, "spec", "volumeClaimTemplates")
 	templates := map[string]corev1.PersistentVolumeClaim{}
-	for _, fields := range objects(list) {
+	for _, fields := range kinds.Maps(set.Object, "spec", "volumeClaimTemplates") {
 		// One that is malformed is refused when the replacement is proved.
 		if template, err := claimFrom(fields); err == nil {
 			templates[template.Name] = template
@@ -43,11 +43,7 @@ func claimFrom(fields map[string]any) (claim corev1.PersistentVolumeClaim, err e
 // planStatefulSet sorts the changes into those that running pods and existing claims can take, and the rest.
 func (p *Proposal) planStatefulSet(goingBack bool) (effects []string) {
 	e := &p.Entry
-	serviceName := func(set *unstructured.Unstructured) string {
-		name, _, _ := unstructured.NestedString(set.Object, "spec", "serviceName")
-		return name
-	}
-	if serviceName(e.From) != serviceName(e.To) {
+	if kinds.Text(e.From.Object, "spec", "serviceName") != kinds.Text(e.To.Object, "spec", "serviceName") {
 		e.StopPods = true
 		p.object("spec.serviceName", true, "a pod cannot change its DNS name, so all pods would have to be stopped")
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"fairway.dev/fairway/apply/internal/kinds"
 	"fairway.dev/fairway/apply/internal/workload"
 	"fairway.dev/fairway/manifest"
 )
@@ -149,13 +150,13 @@ func podSelectors(obj *unstructured.Unstructured) []labels.Selector {
 	if obj.GetKind() != "NetworkPolicy" {
 		return []labels.Selector{workload.Selector(obj)}
 	}
-	spec, _ := obj.Object["spec"].(map[string]any)
+	spec := kinds.Map(obj.Object, "spec")
 	selectors := []labels.Selector{workload.ParseSelector(spec["podSelector"])}
 	// Of a namespace's labels, only its name is known here.
 	namespace := labels.Set{"kubernetes.io/metadata.name": obj.GetNamespace()}
 	for _, side := range [][2]string{{"ingress", "from"}, {"egress", "to"}} {
-		for _, rule := range objects(spec[side[0]]) {
-			for _, peer := range objects(rule[side[1]]) {
+		for _, rule := range kinds.Maps(spec, side[0]) {
+			for _, peer := range kinds.Maps(rule, side[1]) {
 				if scope := peer["namespaceSelector"]; scope == nil || workload.ParseSelector(scope).Matches(namespace) {
 					selectors = append(selectors, workload.ParseSelector(peer["podSelector"]))
 				}
@@ -163,17 +164,6 @@ func podSelectors(obj *unstructured.Unstructured) []labels.Selector {
 		}
 	}
 	return selectors
-}
-
-func objects(list any) []map[string]any {
-	items, _ := list.([]any)
-	var found []map[string]any
-	for _, item := range items {
-		if fields, ok := item.(map[string]any); ok {
-			found = append(found, fields)
-		}
-	}
-	return found
 }
 
 func (e Entry) podEffect() []string {
