@@ -35,7 +35,9 @@ func TestDirectBadInputSaysWhereAndWritesNothing(t *testing.T) {
 			if len(tc.args) == 0 || tc.args[0] != "-f" {
 				cmd.Args = append(cmd.Args, "-f", "app")
 			}
-			cmd.Run(t).Exits(t, tc.code).Says(t, tc.says...)
+			if r := cmd.Run(t).Exits(t, tc.code).Says(t, tc.says...); strings.Contains(r.Output, "skipped") {
+				t.Errorf("the good object is in the way of the fault, in %s", r)
+			}
 			s.wantNoWrites(t)
 		})
 	}

@@ -48,6 +48,9 @@ func newLiveTable(con *console, several bool) *liveTable {
 }
 
 func (t *liveTable) show(e apply.Event) {
+	if partOfRefusal(e) {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.frames == nil {

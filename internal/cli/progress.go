@@ -48,6 +48,9 @@ func (p *eventLines) show(e apply.Event) {
 	if e.Kind == apply.EventObject && (e.Stage == apply.StagePlan || e.Stage == apply.StagePreflight) {
 		return // these come with a refusal, which follows in full
 	}
+	if partOfRefusal(e) {
+		return
+	}
 	for _, line := range append(causeLines(e, p.several), logLines(e.Logs)...) {
 		p.con.printf("%s\n", line)
 	}
@@ -55,6 +58,13 @@ func (p *eventLines) show(e apply.Event) {
 
 func (p *eventLines) note(text string) { p.con.notef("%s", text) }
 func (p *eventLines) settle()          {}
+
+// partOfRefusal reports whether an event is an outcome that only a refusal gives. People get the
+// refusal's faults instead, unburied by a line for every object.
+func partOfRefusal(e apply.Event) bool {
+	planning := e.Stage == apply.StagePlan || e.Stage == apply.StagePreflight
+	return planning && (e.Outcome == apply.Skipped || e.Outcome == apply.Errored)
+}
 
 // causeLines gives each of a trouble's causes its own line. Any other event is one line.
 func causeLines(e apply.Event, several bool) (lines []string) {
