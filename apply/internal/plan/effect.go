@@ -162,7 +162,11 @@ func (it *Item) Edits() []fields.Edit {
 	if kinds.Is(it.ID, kinds.Namespace) && it.Entry.Adopted {
 		return edits // whoever created it has a say in it too
 	}
-	edits = append(edits, managers.AddedByHand()...)
+	for _, edit := range managers.AddedByHand() {
+		if !slices.Contains(edits, edit) { // a field of ours that a person has changed is theirs alone by now
+			edits = append(edits, edit)
+		}
+	}
 	if len(it.Sets) > 1 {
 		// What another set has written into a shared object is its right.
 		edits = slices.DeleteFunc(edits, func(e fields.Edit) bool { return e.Manager == "" })
