@@ -202,6 +202,9 @@ func (f *failure) Error() string {
 func (f *failure) Unwrap() error { return f.first }
 
 func (w *writer) failure(ctx context.Context, first error) error {
+	if len(w.faults) == 0 && errors.Is(ctx.Err(), context.DeadlineExceeded) && errors.Is(first, context.Cause(ctx)) {
+		return first // it names what was left
+	}
 	if len(w.faults) == 0 {
 		return cmp.Or(interruption(ctx), first)
 	}

@@ -77,8 +77,13 @@ func (r *run) leaveRecord(ctx context.Context, total *pruning, drops []*plan.Dro
 		r.err = fmt.Errorf("%s: %s", total.stuck[0].Object, total.stuck[0].Message)
 	}
 	for _, drop := range drops {
-		if _, tried := r.report.last(drop.Entry.ID); !tried && !total.done[drop.Entry.ID] && r.world.Live[drop.Entry.ID] != nil {
-			r.result.Remaining = append(r.result.Remaining, ObjectResult{Object: drop.Entry.ID, Outcome: Skipped})
+		id := drop.Entry.ID
+		switch last, tried := r.report.last(id); {
+		case total.done[id] || slices.ContainsFunc(total.stuck, func(stuck ObjectResult) bool { return stuck.Object == id }):
+		case r.writer.touched[id] != nil && tried && last.Outcome != Deleted: // a hook
+			r.result.Remaining = append(r.result.Remaining, last)
+		case !tried && r.world.Live[id] != nil:
+			r.result.Remaining = append(r.result.Remaining, ObjectResult{Object: id, Outcome: Skipped})
 		}
 	}
 	r.unrecorded(r.lock.Release(ctx, func(s *record.State) {

@@ -107,7 +107,15 @@ func (w *writer) patchAll(ctx context.Context, m *plan.Migration) (string, error
 	if err != nil {
 		return "", err
 	}
-	listed = slices.DeleteFunc(listed, func(live *unstructured.Unstructured) bool { return !m.Due(live, w.record.Key) })
+	members := plan.Index(w.items)
+	listed = slices.DeleteFunc(listed, func(live *unstructured.Unstructured) bool {
+		due := m.Due(live, w.record.Key)
+		if due && members[manifest.IDOf(live)] != nil { // its manifest usually has the new shape already
+			_, misfit := m.Patched(live, w.record.Key)
+			return misfit != nil
+		}
+		return !due
+	})
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(kube.MaxInFlight)
 	for _, live := range listed {

@@ -109,3 +109,20 @@ func TestAnIrreversibleMigrationIsNotCrossedUnasked(t *testing.T) {
 	f.with(func(o *apply.Options) { o.CrossIrreversible = true }).rollback(apply.Succeeded, 1)
 	f.steady(base)
 }
+
+func TestAMemberThatHasTheNewShapeIsPassedOver(t *testing.T) {
+	f := newFixture(t)
+	f.byHand(`{apiVersion: v1, kind: Secret, metadata: {name: theirs, labels: {role: tenant}}, stringData: {old: a}}`)
+	documents := []string{`{apiVersion: v1, kind: Secret, metadata: {name: ours, labels: {role: tenant}}, stringData: {new: a}}`, `
+apiVersion: fairway.dev/v1
+kind: Migration
+metadata: {name: rename}
+spec:
+  number: 1
+  target: {apiVersion: v1, kind: Secret, selector: {matchLabels: {role: tenant}}}
+  patch: [{op: move, from: /data/old, path: /data/new}, {op: add, path: /stringData, value: {added: hunter2}}]`}
+	f.wantText(diffOf(f.plan(documents...)), "+  added: (hidden)")
+	f.wantText(fmt.Sprint(f.apply(documents...).Warnings), "Secret NS/ours, which is left as its manifest says")
+	f.want("Secret", "theirs", ".data.new", "YQ==")
+	f.want("Secret", "ours", ".data.added", "")
+}

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -19,14 +20,29 @@ import (
 )
 
 // observe reads every object that the set wants or has.
-func (p *Plan) observe(ctx context.Context, _ *plan.Findings) error {
+func (p *Plan) observe(ctx context.Context, found *plan.Findings) error {
 	switch p.goal {
 	case applying, rollingBack:
 		p.drops = plan.Drops(p.world.Entries, plan.Index(p.items), p.served)
 	case destroying, orphaning:
 		p.drops = plan.Drops(p.world.Entries, nil, p.served)
 	}
-	return p.look(ctx, p.cluster.objects, &p.world)
+	err := p.look(ctx, p.cluster.objects, &p.world)
+	denied, ok := errors.AsType[observe.Denied](err)
+	if !ok || p.goal != applying {
+		return err
+	}
+	// The later stages would take what cannot be read for absent, so the plan ends here.
+	byID := plan.Index(p.items)
+	for _, denial := range denied {
+		fault := plan.Fault{Object: denial.ID, Message: denial.Err.Error()}
+		if it := byID[denial.ID]; it != nil {
+			fault = it.Fault("", "%v", denial.Err)
+		}
+		found.Fail(fault)
+	}
+	p.report.refused(p.items, found.Faults)
+	return refusalOf(found.Faults, p.report.secrets.Text)
 }
 
 // look fills in the live side of a world.

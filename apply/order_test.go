@@ -182,3 +182,12 @@ func TestAFailedHookStopsTheUpgradeBeforeAnyWorkloadIsWritten(t *testing.T) {
 	f.run(apply.Undone, deployment("web", "web:2", "", ""), job("migrate", "job:crash", "", hook("pre-upgrade", "helm.sh/hook-delete-policy: hook-failed")))
 	f.wantGone("Job", "migrate")
 }
+
+func TestAFailedPostDeleteHookIsListedAsRemaining(t *testing.T) {
+	f := newFixture(t)
+	f.apply(configMap("config", "1"), job("sweep", "job:crash", "", annotated("helm.sh/hook", "post-delete")))
+	if remaining := f.tryDestroy(apply.Failed).Remaining; len(remaining) != 1 || remaining[0].Object.Name != "sweep" {
+		t.Errorf("remaining: %v", remaining)
+	}
+	f.uid("Job", "sweep")
+}

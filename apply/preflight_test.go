@@ -57,7 +57,8 @@ func TestItWorksWithRightsInOneNamespaceOnly(t *testing.T) {
 	f.apply(v1...)
 	f.steady(v1...)
 	f.wantText(f.run(apply.Undone, append(v1[:5:5], deployment("web", "web:missing", "", ""))...).Cause, "web:missing")
-	f.wantText(f.run(apply.Refused, base, namespace("NS-other")).Cause, "forbidden")
+	f.wantText(f.run(apply.Refused, base, namespace("NS-other"), configMap("elsewhere", "1", "namespace: default")).Cause,
+		"set.yaml:", "Namespace NS-other", "ConfigMap default/elsewhere", "forbidden")
 	f.apply(base)
 	f.wantGone("Role", "reader")
 	if status, err := f.cluster.Status(t.Context(), f.set); err != nil || !status.Healthy() || status.Drifted() {

@@ -68,6 +68,8 @@ func describeFailure(r apply.Result) string {
 	running := fmt.Sprintf("revision %d is running", r.Revision)
 	if r.Revision == 0 {
 		running = fmt.Sprintf("%s is not installed", r.Set)
+	} else if r.Unverified != "" {
+		running = fmt.Sprintf("revision %d is in place, unverified", r.Revision)
 	}
 	listed := r.Remaining
 	switch r.Verdict {

@@ -3,6 +3,8 @@ package graph
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"fairway.dev/fairway/apply/internal/kube"
 )
@@ -20,13 +22,13 @@ func (g *Graph) Walk(ctx context.Context, do func(context.Context, Step) error) 
 		err    error
 	}
 	var (
-		ended    = make(chan ending)
-		unmet    = make([]int, len(g.vertices))
-		queued   []*vertex // writes wait here for their turn, so that ten thousand are not all built at once
-		running  int
-		writing  int
-		finished int
-		first    error
+		ended   = make(chan ending)
+		unmet   = make([]int, len(g.vertices))
+		queued  []*vertex // writes wait here for their turn, so that ten thousand are not all built at once
+		running int
+		writing int
+		done    = make([]bool, len(g.vertices))
+		first   error
 	)
 	start := func(v *vertex) {
 		running++
@@ -56,8 +58,8 @@ func (g *Graph) Walk(ctx context.Context, do func(context.Context, Step) error) 
 			start(queued[0])
 		}
 		if running == 0 {
-			if first == nil && finished < len(g.vertices) {
-				return context.Cause(ctx)
+			if first == nil && slices.Contains(done, false) {
+				return g.cutShort(ctx, done)
 			}
 			return first
 		}
@@ -73,13 +75,23 @@ func (g *Graph) Walk(ctx context.Context, do func(context.Context, Step) error) 
 		if end.err != nil {
 			continue
 		}
-		finished++
+		done[end.vertex.index] = true
 		for _, next := range end.vertex.allows {
 			if unmet[next.index]--; unmet[next.index] == 0 && ctx.Err() == nil {
 				release(next)
 			}
 		}
 	}
+}
+
+// cutShort names what was left of a walk that ended between two steps.
+func (g *Graph) cutShort(ctx context.Context, done []bool) error {
+	for _, v := range g.vertices {
+		if !done[v.index] && v.Item != nil && v.Item.Writes() {
+			return fmt.Errorf("%w, before %s was ready", context.Cause(ctx), v.Item.ID)
+		}
+	}
+	return context.Cause(ctx)
 }
 
 func (v *vertex) writes() bool { return v.Item != nil && v.Until == Written && v.Item.Writes() }

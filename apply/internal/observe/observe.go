@@ -4,6 +4,8 @@ package observe
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -40,16 +42,34 @@ func Objects(ctx context.Context, client *kube.Client, selector string, targets 
 	for kind, wanted := range byKind {
 		group.Go(func() error { return r.readKind(ctx, kind, wanted) })
 	}
-	return r.found, group.Wait()
+	err := group.Wait()
+	if err == nil && len(r.denied) > 0 {
+		slices.SortFunc(r.denied, func(a, b Denial) int { return strings.Compare(a.ID.String(), b.ID.String()) })
+		err = r.denied
+	}
+	return r.found, err
 }
+
+// Denied is the error for all the objects that the client may not read.
+type Denied []Denial
+
+// A Denial is the API server's refusal to show one object.
+type Denial struct {
+	ID  manifest.ID
+	Err error
+}
+
+func (d Denied) Error() string { return fmt.Sprintf("reading %s: %v", d[0].ID, d[0].Err) }
+func (d Denied) Unwrap() error { return d[0].Err }
 
 type reader struct {
 	client   *kube.Client
 	selector string
 	group    *errgroup.Group
 
-	mu    sync.Mutex
-	found map[manifest.ID]*unstructured.Unstructured
+	mu     sync.Mutex
+	found  map[manifest.ID]*unstructured.Unstructured
+	denied Denied
 }
 
 // readKind lists the members by label. For the rest it lists only names, since
@@ -91,6 +111,12 @@ func (r *reader) readKind(ctx context.Context, kind kube.Ref, wanted map[string]
 	for _, target := range wanted {
 		r.group.Go(func() error {
 			live, err := r.client.Get(ctx, target.Ref)
+			if apierrors.IsForbidden(err) {
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				r.denied = append(r.denied, Denial{target.ID, err})
+				return nil
+			}
 			if err != nil {
 				return fmt.Errorf("reading %s: %w", target.ID, err)
 			}

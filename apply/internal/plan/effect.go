@@ -121,11 +121,13 @@ func maskData(secret, earlier map[string]any) map[string]any {
 		return nil
 	}
 	secret = runtime.DeepCopyJSON(secret)
-	data := kinds.Map(secret, "data")
-	for key, value := range data {
-		data[key] = redact.Mask
-		if was := kinds.Field(earlier, "data", key); was != nil && was != value {
-			data[key] = maskChanged
+	for _, field := range []string{"data", "stringData"} { // a migration's patch may add the second
+		data := kinds.Map(secret, field)
+		for key, value := range data {
+			data[key] = redact.Mask
+			if was := kinds.Field(earlier, field, key); was != nil && !reflect.DeepEqual(was, value) {
+				data[key] = maskChanged
+			}
 		}
 	}
 	return secret

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fairway.dev/fairway/apply/internal/kinds"
@@ -14,18 +15,28 @@ import (
 // A write may first change who manages the object's fields, and a dry run cannot.
 // This file makes up for the difference.
 
+const maxConflicts = 10
+
 // finishAdoption returns what an adoption leaves of a dry run's reply. A second dry run puts the defaults back.
 func (c *Checker) finishAdoption(ctx context.Context, it *plan.Item, after *unstructured.Unstructured) *unstructured.Unstructured {
 	trimmed := it.WithoutLeftovers(after)
 	if trimmed == nil {
 		return after
 	}
-	defaulted, err := c.Client.Replace(ctx, it.Ref, trimmed, kube.Write{DryRun: true})
-	if err != nil {
-		return after // it only makes the diff more exact, and may need a right that the write does not
+	for range maxConflicts {
+		defaulted, err := c.Client.Replace(ctx, it.Ref, trimmed, kube.Write{DryRun: true})
+		if err == nil {
+			defaulted.SetManagedFields(after.GetManagedFields())
+			return defaulted
+		}
+		if !apierrors.IsConflict(err) {
+			break
+		}
+		if now, _ := c.Client.Get(ctx, it.Ref); now != nil { // a controller has written its status since
+			trimmed.SetResourceVersion(now.GetResourceVersion())
+		}
 	}
-	defaulted.SetManagedFields(after.GetManagedFields())
-	return defaulted
+	return after // the second dry run only makes the plan more exact, and may need a right that the write does not
 }
 
 // excuseMerge returns a dry run's refusal, unless the object is valid and only clashes with

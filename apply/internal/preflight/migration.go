@@ -50,7 +50,7 @@ func (c *Checker) CheckMigrations(ctx context.Context, migrations []*plan.Item, 
 		} else if err != nil {
 			return err
 		}
-		c.rehearse(it, objects)
+		c.rehearse(it, objects, found)
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
@@ -92,7 +92,7 @@ func (c *Checker) gather(ctx context.Context, m *plan.Migration, objects map[man
 	return nil
 }
 
-func (c *Checker) rehearse(it *plan.Item, objects map[manifest.ID]*rehearsal) {
+func (c *Checker) rehearse(it *plan.Item, objects map[manifest.ID]*rehearsal, found *plan.Findings) {
 	m, due := it.Migration, 0
 	for _, id := range sortedIDs(objects) {
 		r := objects[id]
@@ -100,8 +100,12 @@ func (c *Checker) rehearse(it *plan.Item, objects map[manifest.ID]*rehearsal) {
 			continue
 		}
 		before := r.object
-		r.last = it
-		r.object, r.err = m.Patched(before, c.Policy.Key)
+		patched, err := m.Patched(before, c.Policy.Key)
+		if err != nil && c.byID[id] != nil { // its manifest usually has the new shape already
+			found.Warn(it.ID, "%v, which is left as its manifest says", err)
+			continue
+		}
+		r.last, r.object, r.err = it, patched, err
 		if due++; m.Before == nil && r.err == nil {
 			m.Before, m.After = before, r.object
 		}
