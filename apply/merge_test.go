@@ -46,9 +46,12 @@ func TestAnAdoptionMayChangeWhatCannotBeMerged(t *testing.T) {
 	f := newFixture(t).adopting(apply.AdoptUnowned)
 	f.createAs("helm", "Service", serviceOn(80))
 	f.createAs("helm", "Deployment", deployment("web", "web:1", "", "volumes: [{name: data, hostPath: {path: /data}}]"))
+	const budget = `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {%s: 1}}`
+	f.createAs("helm", "PodDisruptionBudget", fmt.Sprintf(budget, "minAvailable"))
 	f.wantText(f.refused(serviceOn(99999)), "spec.ports[0].port")
-	f.apply(serviceOn(81), deployment("web", "web:1", "", "volumes: [{name: data, emptyDir: {}}]"))
+	f.apply(serviceOn(81), fmt.Sprintf(budget, "maxUnavailable"), deployment("web", "web:1", "", "volumes: [{name: data, emptyDir: {}}]"))
 	f.want("Service", "web", ".spec.ports[*].port", "81")
+	f.want("PodDisruptionBudget", "web", ".spec.minAvailable", "")
 	f.want("Deployment", "web", ".spec.template.spec.volumes[0].hostPath.path", "")
 }
 

@@ -10,6 +10,7 @@ import (
 	"fairway.dev/fairway/apply/internal/kinds"
 	"fairway.dev/fairway/apply/internal/kube"
 	"fairway.dev/fairway/apply/internal/plan"
+	"fairway.dev/fairway/manifest"
 )
 
 // A write may first change who manages the object's fields, and a dry run cannot.
@@ -48,10 +49,9 @@ func (c *Checker) excuseMerge(ctx context.Context, it *plan.Item, body *unstruct
 	if FailedAtOtherVersion(refusal) {
 		return Prove(ctx, c.Client, it, body)
 	}
-	// Elsewhere, what a create accepts and an update refuses is a rule about changes.
 	reasons, edits := causes(refusal), it.HandEdits()
-	if len(reasons) == 0 || deniedByPolicy(refusal) || len(it.Immutables(reasons)) > 0 ||
-		!kinds.IsWorkload(it.ID) && !kinds.Is(it.ID, kinds.Service) || it.Claim != plan.Adopt && len(edits) == 0 {
+	if len(reasons) == 0 || deniedByPolicy(refusal) || len(it.Immutables(reasons)) > 0 || limitsChanges(it.ID) ||
+		it.Claim != plan.Adopt && len(edits) == 0 {
 		return refusal
 	}
 	if err := Prove(ctx, c.Client, it, body); err != nil {
@@ -64,6 +64,11 @@ func (c *Checker) excuseMerge(ctx context.Context, it *plan.Item, body *unstruct
 		}
 	}
 	return nil
+}
+
+// limitsChanges reports whether a kind may have rules of its own against an update that would be valid as a create.
+func limitsChanges(id manifest.ID) bool {
+	return !kinds.BuiltIn(id) || kinds.HoldsData(id) || kinds.Contains(id) || kinds.Is(id, kinds.Pod, kinds.Job)
 }
 
 // FailedAtOtherVersion reports whether an apply to a custom resource failed because its fields are
