@@ -113,23 +113,6 @@ type Override struct {
 	Path     string         `json:"path,omitempty"`
 }
 
-// A Patch is an entry of a kustomization's patches: a strategic merge patch or a JSON patch, as text.
-type Patch struct {
-	Target *PatchTarget `json:"target,omitempty"`
-	Patch  string       `json:"patch"`
-}
-
-// A PatchTarget chooses the objects to patch, as in a kustomization.
-type PatchTarget struct {
-	Group              string `json:"group,omitempty"`
-	Version            string `json:"version,omitempty"`
-	Kind               string `json:"kind,omitempty"`
-	Namespace          string `json:"namespace,omitempty"`
-	Name               string `json:"name,omitempty"`
-	LabelSelector      string `json:"labelSelector,omitempty"`
-	AnnotationSelector string `json:"annotationSelector,omitempty"`
-}
-
 // A DriftPolicy says what follows when live objects differ from what was deployed.
 type DriftPolicy string
 

@@ -64,6 +64,9 @@ func (f *Faults) conform(path string, value any, t reflect.Type) any {
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
+	if t == reflect.TypeFor[Patch]() {
+		value = f.patchEntry(path, value)
+	}
 	if value == nil || t.Kind() == reflect.Interface {
 		return value
 	}
