@@ -57,6 +57,9 @@ func (c *Catalog) planIn(ctx context.Context, tx *store.Tx, editOf func(*fleet.C
 func (p *configPlan) complete(given fleet.Document, probes map[string]probe) fleet.Document {
 	doc := fleet.Clone(given)
 	faults, warnings := fleet.Unmask(doc, p.before.Get(doc.Ref()))
+	if channel, ok := doc.(*fleet.Channel); ok {
+		channel.KeepRapidDefaults()
+	}
 	if cluster, ok := doc.(*fleet.Cluster); ok {
 		if stored := p.before.Clusters[cluster.Name]; stored != nil {
 			cluster.Spec.UID = cmp.Or(cluster.Spec.UID, stored.Spec.UID)

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"strings"
 	"time"
 	_ "time/tzdata" // a window's time zone must not depend on what the server's machine has installed
 
@@ -24,7 +25,7 @@ type Channel struct {
 type ChannelSpec struct {
 	// Selector subscribes the environments that name no channel.
 	Selector *Selector `json:"selector,omitempty"`
-	// Publish is manual unless it says Automatic.
+	// Publish is manual by default, except on rapid.
 	Publish   Mode       `json:"publish,omitempty" enum:"automatic,manual"`
 	Promotion *Promotion `json:"promotion,omitempty"`
 	Strategy  Strategy   `json:"strategy,omitzero"`
@@ -99,7 +100,31 @@ func (w Window) Starts() (cron.Schedule, error) {
 	}
 	// The zone is always given, so that the parser takes none from the schedule or the machine.
 	parser := cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow)
-	return parser.Parse("CRON_TZ=" + zone.String() + " " + w.Schedule)
+	return parser.Parse("CRON_TZ=" + zone.String() + " " + plainCron(w.Schedule))
+}
+
+var cronShorthands = map[string]string{
+	"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@midnight": "0 0 * * *", "@weekly": "0 0 * * 0",
+	"@monthly": "0 0 1 * *", "@yearly": "0 0 1 1 *", "@annually": "0 0 1 1 *",
+}
+
+// plainCron spells out what crontab takes and the parser does not: shorthands, and Sunday at the end of the week.
+func plainCron(line string) string {
+	fields := strings.Fields(cmp.Or(cronShorthands[line], line))
+	if len(fields) != 5 {
+		return line
+	}
+	days := strings.Split(strings.ToUpper(fields[4]), ",")
+	for i, day := range days {
+		switch first, last, _ := strings.Cut(day, "-"); {
+		case day == "7":
+			days[i] = "0"
+		case last == "7", last == "SUN" && first != "SUN" && first != "0":
+			days[i] = first + "-6,0"
+		}
+	}
+	fields[4] = strings.Join(days, ",")
+	return strings.Join(fields, " ")
 }
 
 // A Check is a measurement that must stay in bounds while a wave soaks.
@@ -119,6 +144,18 @@ type PrometheusCheck struct {
 
 // Ref implements Document.
 func (c *Channel) Ref() Ref { return Ref{KindChannel, c.Name} }
+
+// KeepRapidDefaults gives rapid what it starts with, where its document is silent.
+// Adding a window to rapid should not stop it from taking new versions.
+func (c *Channel) KeepRapidDefaults() {
+	if c.Name != Rapid {
+		return
+	}
+	if c.Spec.Promotion == nil {
+		c.Spec.Publish = cmp.Or(c.Spec.Publish, Automatic)
+	}
+	c.Spec.Strategy.MaxConcurrent = cmp.Or(c.Spec.Strategy.MaxConcurrent, &Amount{Value: 100, Percent: true})
+}
 
 // BuiltinChannels returns rapid and stable as a new server has them.
 func BuiltinChannels() []*Channel {
