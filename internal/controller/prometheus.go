@@ -20,10 +20,11 @@ const queryTimeout = 10 * time.Second
 func measure(ctx context.Context, config *fleet.Config, checks []fleet.Check) fleet.Outcome {
 	outcome := fleet.Outcome{Result: fleet.StepDone}
 	for _, check := range checks {
-		samples, err := query(ctx, check.Prometheus, config.Credentials[check.Prometheus.Credential])
+		credential := config.Credentials[check.Prometheus.Credential]
+		samples, err := query(ctx, check.Prometheus, credential)
 		o := judge(check, samples)
 		if err != nil {
-			o.Message += ": " + err.Error()
+			o.Message += ": " + credential.Hide(err.Error())
 		}
 		if o.Result == fleet.StepFailed {
 			return o

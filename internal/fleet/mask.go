@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+
+	"fairway.dev/fairway/internal/conceal"
 )
 
 // A slot is a place in a document that holds a secret value.
@@ -43,6 +45,18 @@ func (c *Credential) slots() []slot {
 		}
 	})
 	return slots
+}
+
+// Hide takes a credential's values out of a text, such as the reply of a server that quotes what it refuses. The credential may be nil.
+func (c *Credential) Hide(text string) string {
+	if c == nil {
+		return text
+	}
+	var values []string
+	for _, s := range c.slots() {
+		values = append(values, s.secret.Value)
+	}
+	return conceal.Replacer(Mask, values).Replace(text)
 }
 
 // ofSecret matches a patch that is written as a Secret.

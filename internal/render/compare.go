@@ -57,7 +57,7 @@ func maskedYAML(object, other map[string]any, secrets []string, side string) (st
 	if object == nil {
 		return "", nil
 	}
-	m := masker{secrets: secrets, side: side}
+	m := masker{secrets: redactor(secrets), side: side}
 	masked := map[string]any{}
 	for key, value := range object {
 		switch {
@@ -75,7 +75,7 @@ func maskedYAML(object, other map[string]any, secrets []string, side string) (st
 
 // A masker hides secrets on one side of a diff, in such a way that a change to one still shows.
 type masker struct {
-	secrets []string
+	secrets *strings.Replacer
 	side    string
 }
 
@@ -103,7 +103,7 @@ func (m masker) mask(value, other any, whole bool) any {
 	text, _ := value.(string)
 	hidden := "***"
 	if !whole {
-		if hidden = redact(text, m.secrets); hidden == text {
+		if hidden = m.secrets.Replace(text); hidden == text {
 			return value
 		}
 	}

@@ -1,11 +1,11 @@
 package render
 
 import (
-	"cmp"
 	"encoding/base64"
 	"slices"
-	"strconv"
 	"strings"
+
+	"fairway.dev/fairway/internal/conceal"
 )
 
 // shortestSecret is the length below which a value would match ordinary words.
@@ -13,18 +13,11 @@ const shortestSecret = 4
 
 // redact masks values in text, be they plain, quoted or in base64.
 func redact(text string, values []string) string {
-	var forms []string
-	for _, value := range values {
-		if len(value) >= shortestSecret {
-			quoted := strconv.Quote(value)
-			forms = append(forms, value, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(value)))
-		}
-	}
-	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, form := range forms {
-		text = strings.ReplaceAll(text, form, "***")
-	}
-	return text
+	return redactor(values).Replace(text)
+}
+
+func redactor(values []string) *strings.Replacer {
+	return conceal.Replacer("***", slices.DeleteFunc(slices.Clone(values), func(value string) bool { return len(value) < shortestSecret }))
 }
 
 // textsIn returns the strings among a value's leaves that are long enough to redact.

@@ -2,17 +2,16 @@
 package redact
 
 import (
-	"cmp"
 	"encoding/base64"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"fairway.dev/fairway/apply/internal/kinds"
+	"fairway.dev/fairway/internal/conceal"
 	"fairway.dev/fairway/manifest"
 )
 
@@ -87,23 +86,8 @@ func (r *Redactor) Text(text string) string {
 }
 
 func (r *Redactor) build() *strings.Replacer {
-	forms := map[string]bool{}
-	for value := range r.values {
-		if r.public[value] {
-			continue
-		}
-		quoted := strconv.Quote(value)
-		forms[strings.TrimSpace(value)] = true
-		forms[quoted[1:len(quoted)-1]] = true
-		forms[base64.StdEncoding.EncodeToString([]byte(value))] = true
-	}
-	// The longest goes first, so that a value that begins with another is hidden whole.
-	ordered := slices.SortedFunc(maps.Keys(forms), func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	pairs := make([]string, 0, 2*len(ordered))
-	for _, form := range ordered {
-		pairs = append(pairs, form, Mask)
-	}
-	return strings.NewReplacer(pairs...)
+	secrets := slices.DeleteFunc(slices.Collect(maps.Keys(r.values)), func(value string) bool { return r.public[value] })
+	return conceal.Replacer(Mask, secrets)
 }
 
 // Error returns err with its text redacted. errors.Is and errors.As still see through it.

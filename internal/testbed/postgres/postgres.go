@@ -93,6 +93,9 @@ func (s *Server) Database(t testing.TB) string {
 	return s.url(name)
 }
 
+// Dir returns the folder that holds all of the server's files, its log included.
+func (s *Server) Dir() string { return s.dir }
+
 func (s *Server) url(database string) string {
 	return "postgres://fairway@/" + database + "?port=5432&host=" + url.QueryEscape(s.dir)
 }
