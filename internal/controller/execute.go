@@ -138,8 +138,11 @@ func (c *Controller) apply(ctx context.Context, s *site, a *attempt) (fleet.Outc
 // takeBack returns a set to an earlier revision, or removes it.
 func (c *Controller) takeBack(ctx context.Context, s *site, a *attempt) (fleet.Outcome, error) {
 	s.options.Events = a.progress.observe
+	err := s.checkWayBack(ctx)
+	if err != nil {
+		return fleet.Outcome{}, err
+	}
 	var plan *apply.Plan
-	var err error
 	if a.Action == fleet.StepRevert {
 		plan, err = s.Apply.PlanRollback(ctx, s.set, a.Revision, s.options)
 	} else if plan, err = s.Apply.PlanDestroy(ctx, s.set, s.options); errors.Is(err, apply.ErrNotFound) {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -43,6 +44,25 @@ func Divergence(summary apply.Summary, expect fleet.Deployed) (_ fleet.Found, di
 		return found, !sameVersion
 	}
 	return found, true
+}
+
+// checkWayBack fails with a divergedError if a revert or a removal would take away more than it was decided
+// for: what a server has put there since, unknown to this database. A restored backup can hold such a step.
+func (s *site) checkWayBack(ctx context.Context) error {
+	summary, err := s.Apply.Summary(ctx, s.set)
+	if errors.Is(err, apply.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	current, step := summary.Current, s.step
+	version, made := parseLabel(current.Label)
+	back := current.Revision <= step.Revision || step.Action == fleet.StepRevert && version == step.Version
+	expected := version == step.Expect.Version && current.Revision <= step.Expect.Revision
+	if back || expected || step.Overwrite || !strings.HasPrefix(current.By, serverPrefix) {
+		return nil
+	}
+	return divergedError{fleet.Found{Place: step.Place, Revision: current.Revision, Version: version, VersionAt: made}}
 }
 
 type divergedError struct{ fleet.Found }

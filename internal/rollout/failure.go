@@ -85,9 +85,11 @@ func (p *Planner) keep(r *run, t *target) string {
 
 // revert starts to take a target back to its own earlier revision, or away if it had none.
 func (p *Planner) revert(r *run, t *target) {
+	state := p.installed(t.Environment)
 	step := fleet.Step{
 		Rollout: r.Number, Action: fleet.StepRevert, Environment: t.Environment,
 		Place: t.Place, Version: t.Before.Version, Revision: t.Base,
+		Expect: fleet.Deployed{Version: r.Version, Revision: max(state.Running.Revision, t.Base+1)}, Overwrite: state.Astray,
 	}
 	if t.Base == 0 {
 		step.Action = fleet.StepRemove

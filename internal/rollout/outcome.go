@@ -164,7 +164,7 @@ func (p *Planner) install(r *run, t *target, o fleet.Outcome) {
 func (p *Planner) reverted(r *run, t *target, o fleet.Outcome) {
 	state := p.edit(t.Environment)
 	if o.Result != fleet.StepDone {
-		t.Kept, state.Astray = "the rollback failed: "+o.Message, true
+		t.Kept, state.Astray = "the rollback failed: "+o.Message, o.Result != fleet.StepDiverged
 		p.move(r, t, fleet.TargetFailed, cmp.Or(t.Message, t.Kept))
 		p.conclude(r, t)
 		return

@@ -73,6 +73,9 @@ func (p *Planner) explain(s *fleet.InstallationStatus, m *Member, state *fleet.I
 		}
 	case m == nil:
 		s.State, s.Message, s.Next = fleet.PhaseUnmatched, "it no longer belongs in this environment, and was left running", command("uninstall")
+		if state.Hold != nil {
+			s.Message += "; " + state.Hold.Reason
+		}
 	case state.Hold != nil:
 		s.State, s.Message, s.Since, s.Next = fleet.PhaseSuspended, state.Hold.Reason, state.Hold.Since, command("resume")
 	case m.Suspended:

@@ -58,8 +58,12 @@ func (p *Planner) write(r *run, t *target) {
 		p.move(r, t, fleet.TargetApplying, "removing")
 		p.dispatch(fleet.Step{
 			Rollout: r.Number, Action: fleet.StepRemove, Environment: t.Environment, Place: t.Before.Place, DeleteData: r.DeleteData,
+			Expect: t.Before, Overwrite: t.Before.Revision == 0 || p.installed(t.Environment).Astray,
 		})
 		return
+	}
+	if t.Before.Same(t.Place) {
+		t.Base = max(t.Base, t.Before.Revision) // it may have caught up since its check, and the apply may fail before it looks
 	}
 	p.move(r, t, fleet.TargetApplying, "")
 	p.dispatch(p.stepFor(r, p.members[t.Environment], fleet.StepApply))
