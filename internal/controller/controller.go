@@ -28,6 +28,8 @@ const (
 	// silence is how long a step may go without a heartbeat before it is given to another worker.
 	// With the 15 s for which a dead holder's lock lasts, that carries a rollout on within 30 s.
 	silence = 10 * time.Second
+	// benefitOfDoubt is the end of that silence, in which the database has to have been taking writes.
+	benefitOfDoubt = 2 * heartbeatInterval
 	// sweepInterval is how often silent steps are looked for.
 	sweepInterval = time.Second
 	// gather is the least time between two rounds of planning, in which outcomes pile up.
@@ -53,6 +55,8 @@ type Controller struct {
 	readers  limiter
 	// planners are kept while they have steps running, so that an outcome costs no reading. Only Run's goroutine uses them.
 	planners map[string]keptPlanner
+	// suspected holds, by application, when a write first found steps that had fallen silent. It too is Run's alone.
+	suspected map[string]time.Time
 }
 
 type keptPlanner struct {
@@ -68,7 +72,7 @@ func New(st *store.Store, pool *clusters.Pool, renderer *render.Pool, log *slog.
 		store: st, clusters: pool, renderer: renderer, log: log,
 		worker:   fmt.Sprintf("%s %s/%s", serverPrefix, host, rand.Text()[:8]),
 		attempts: attempts{held: map[store.StepID]*attempt{}, finished: make(chan struct{}, 1)},
-		planners: map[string]keptPlanner{},
+		planners: map[string]keptPlanner{}, suspected: map[string]time.Time{},
 	}
 	c.life, c.abandon = context.WithCancelCause(context.Background())
 	return c
@@ -101,7 +105,7 @@ func (c *Controller) planDue(ctx context.Context) time.Duration {
 	var due []string
 	var next time.Time
 	err := c.store.Read(ctx, func(tx *store.Tx) (err error) {
-		due, next, err = tx.DueLedgers(ctx, c.worker, tx.Now().Add(-silence))
+		due, next, err = tx.DueLedgers(ctx, c.worker, tx.Now().Add(benefitOfDoubt-silence))
 		return err
 	})
 	if err != nil {
@@ -131,7 +135,7 @@ func (c *Controller) plan(ctx context.Context, application string) error {
 	var decided fleet.Decisions
 	err := c.store.Write(ctx, func(tx *store.Tx) error {
 		outcomes = c.attempts.outcomes(application)
-		silent, err := tx.SilentSteps(ctx, application, c.worker, tx.Now().Add(-silence))
+		silent, err := c.lostSteps(ctx, tx, application)
 		if err != nil {
 			return err
 		}
@@ -168,6 +172,25 @@ func (c *Controller) plan(ctx context.Context, application string) error {
 		}
 	}
 	return nil
+}
+
+// lostSteps returns an outcome for each step that nobody is running. While the database is away, or held up by a replica that
+// froze, every worker falls silent. So a step is first only suspected, and is lost if it stays silent when it could have been heard.
+func (c *Controller) lostSteps(ctx context.Context, tx *store.Tx, application string) ([]fleet.Outcome, error) {
+	silent, err := tx.SilentSteps(ctx, application, c.worker, tx.Now().Add(benefitOfDoubt-silence))
+	if err != nil || len(silent) == 0 {
+		delete(c.suspected, application)
+		return nil, err
+	}
+	since, suspected := c.suspected[application]
+	if suspected && tx.Now().Sub(since) >= benefitOfDoubt {
+		delete(c.suspected, application)
+		return tx.SilentSteps(ctx, application, c.worker, since.Add(benefitOfDoubt-silence))
+	}
+	if !suspected {
+		c.suspected[application] = tx.Now()
+	}
+	return tx.SilentSteps(ctx, application, c.worker, time.UnixMicro(1)) // those that a worker has handed over
 }
 
 // handOver stops the running steps, stores the outcomes that there are, and frees the rest for a successor.
