@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -41,6 +42,9 @@ func (e *UnreachableError) Error() string {
 	cause := e.Err
 	if wrapped, ok := errors.AsType[*url.Error](cause); ok {
 		cause = wrapped.Err
+	}
+	if wrapped, ok := errors.AsType[*net.OpError](cause); ok && wrapped.Source != nil {
+		cause = wrapped.Err // without our own port, which would make each repeat of one fault read as another
 	}
 	return fmt.Sprintf("cannot reach the API server at %s: %v", e.Host, cause)
 }
