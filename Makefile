@@ -17,7 +17,7 @@ VERSION          ?= $(shell git describe --tags --always --dirty 2>/dev/null || 
 PLATFORMS        ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST_BUILD_FLAGS ?= -trimpath
 
-.PHONY: help bench build dist reference test test-faults lint
+.PHONY: help bench build dist reference test test-faults test-chaos lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z\/-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -46,6 +46,9 @@ test-faults: build bin/sandbox ## Fail and kill an upgrade at every one of its r
 bench: build bin/sandbox ## Measure Fairway beside kubectl, Helm and Flux; BENCH_FLAGS=-h lists the choices
 	go -C bench build -ldflags='-s -w' -o ../bin/ . ./floor ./flux
 	bin/bench $(BENCH_FLAGS)
+
+test-chaos: build bin/sandbox ## Keep releasing through 200 faults, and check the history; FAIRWAY_SEED picks other faults
+	$(IN_SANDBOX) FAIRWAY_FAULTS=all go test -count=1 -timeout=30m -ldflags='-s -w' -v -run '^TestChaos$$' ./e2e
 
 lint: ## Run go vet and golangci-lint on every module
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit 1; done
