@@ -156,7 +156,7 @@ func (r *run) intent(ctx context.Context) (func(*record.State), record.Content, 
 		}
 		intended[it.ID] = it.Intent()
 	}
-	next.Intent = sortedEntries(intended)
+	next.Intent, r.found = sortedEntries(intended), originals
 
 	var content record.Content
 	if len(originals) > 0 {

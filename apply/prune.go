@@ -15,6 +15,7 @@ import (
 	"fairway.dev/fairway/apply/internal/kube"
 	"fairway.dev/fairway/apply/internal/observe"
 	"fairway.dev/fairway/apply/internal/plan"
+	"fairway.dev/fairway/apply/internal/preflight"
 	"fairway.dev/fairway/apply/internal/record"
 	"fairway.dev/fairway/apply/internal/wait"
 	"fairway.dev/fairway/manifest"
@@ -111,6 +112,9 @@ func (w *writer) drop(ctx context.Context, drop *plan.Drop, live *unstructured.U
 		var err error
 		switch drop.Fate {
 		case plan.Release:
+			if occasion != plan.Undoing && w.giveBack(ctx, drop) {
+				return nil
+			}
 			if _, err = w.client.Merge(ctx, drop.Ref, drop.ReleasePatch(w.record.Key), kube.Write{}); apierrors.IsNotFound(err) {
 				err = nil
 			}
@@ -126,6 +130,25 @@ func (w *writer) drop(ctx context.Context, drop *plan.Drop, live *unstructured.U
 			return err
 		}
 	}
+}
+
+// giveBack puts an object back as it was before an unfinished run adopted it, if an update can.
+func (w *writer) giveBack(ctx context.Context, drop *plan.Drop) bool {
+	original := w.found[drop.Entry.ID]
+	if original == nil || !drop.HalfAdopted() {
+		return false
+	}
+	original = original.DeepCopy()
+	original.SetUID(drop.Live.GetUID())
+	original.SetResourceVersion(drop.Live.GetResourceVersion())
+	ref := drop.Ref
+	ref.Resource.Version = original.GroupVersionKind().Version
+	if _, err := w.client.Replace(ctx, ref, original, kube.Write{}); err != nil {
+		w.report.warn(drop.Entry.ID, "could not be put back as it was before its adoption: "+preflight.Reason(err))
+		return false
+	}
+	drop.Reason += "; it is as that run found it"
+	return true
 }
 
 // spareContent keeps a namespace or CRD unless it is proved that nothing else would go with it.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"fairway.dev/fairway/apply/internal/record"
 	"fairway.dev/fairway/manifest"
 )
@@ -17,6 +19,8 @@ type run struct {
 	lock *record.Lock
 	// unfinished is what an earlier run left in the record, if anything.
 	unfinished *record.Run
+	// found holds the objects that are in no revision, as this run or the unfinished one found them.
+	found map[manifest.ID]*unstructured.Unstructured
 	// inventory is the record's from before the run, once an undo has needed it.
 	inventory map[manifest.ID]record.Entry
 	writer    *writer

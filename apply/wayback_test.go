@@ -77,3 +77,14 @@ func TestUndoDoesNotWaitForWhatWasTerminatingBefore(t *testing.T) {
 	result := f.with(func(o *apply.Options) { o.Timeout = 8 * time.Second }).run(apply.Undone, held)
 	f.wantText(result.Cause, "example.com/hold")
 }
+
+func TestARollbackGivesBackWhatAnUnfinishedRunAdopted(t *testing.T) {
+	f := newFixture(t)
+	f.byHand(configMap("theirs", "0"))
+	f.apply(configMap("ours", "1"))
+	f.adopting(apply.AdoptUnowned).with(func(o *apply.Options) { o.NoUndo = true }).run(apply.Failed, configMap("theirs", "2"), failsLast)
+	f.want("ConfigMap", "theirs", ".data.value", "2")
+	f.rollback(apply.Succeeded, 0)
+	f.want("ConfigMap", "theirs", ".data.value", "0")
+	f.want("ConfigMap", "theirs", ".metadata.labels", "")
+}

@@ -110,7 +110,7 @@ func (d *Drop) fate(occasion Occasion, policy Policy) (Fate, string) {
 	case occasion == Orphaning:
 		return Release, ""
 	case d.Entry.Adopted && d.Entry.UID == "":
-		return Release, "it existed before the run that adopted it, and that run did not finish"
+		return Release, halfAdopted
 	case kinds.Is(d.Entry.ID, kinds.Namespace) && d.Entry.Adopted:
 		return Release, "the set did not create this namespace"
 	case occasion != Undoing && detachedBy(annotations) != "":
@@ -124,6 +124,11 @@ func (d *Drop) fate(occasion Occasion, policy Policy) (Fate, string) {
 	}
 	return Delete, ""
 }
+
+const halfAdopted = "it existed before the run that adopted it, and that run did not finish"
+
+// HalfAdopted reports whether the object is released because the run that adopted it did not finish.
+func (d *Drop) HalfAdopted() bool { return d.Fate == Release && d.Reason == halfAdopted }
 
 // ReleasePatch returns the merge patch that takes the set's marks off the object.
 func (d *Drop) ReleasePatch(key record.Key) map[string]any {
