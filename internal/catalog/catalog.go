@@ -33,6 +33,7 @@ type Catalog struct {
 	controller        *controller.Controller
 	log               *slog.Logger
 	allowLocalSources bool
+	statuses          statusCache
 }
 
 // Open returns the catalog in a database. A new one gets the built-in channels.

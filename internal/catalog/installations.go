@@ -13,12 +13,6 @@ import (
 	"fairway.dev/fairway/internal/store"
 )
 
-// Installations says which version of an application runs where, and why. With
-// no application it does so for all that the actor can see.
-func (c *Catalog) Installations(ctx context.Context, application string) ([]fleet.InstallationStatus, error) {
-	return fromPlanners(ctx, c, application, (*rollout.Planner).Statuses)
-}
-
 // ChangeInstallations pins, unpins, suspends, resumes or uninstalls an application in some environments.
 func (c *Catalog) ChangeInstallations(ctx context.Context, application string, req fleet.InstallationRequest) (started fleet.Started, err error) {
 	if err := mayOrder(ctx, application, req.Skip, &req); err != nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"slices"
 
 	"fairway.dev/fairway/internal/fleet"
@@ -17,6 +18,18 @@ func (tx *Tx) SetLive(ctx context.Context, application, environment string, live
 	count, err := tx.execCount(ctx, "UPDATE installations SET live = $1, live_sealed = $2 WHERE application = $3 AND environment = $4",
 		asJSON(&plain), sealed, application, environment)
 	return count > 0, err
+}
+
+// LiveStamp returns a text that changes whenever SetLive changes any of an application's installations.
+func (tx *Tx) LiveStamp(ctx context.Context, application string) (string, error) {
+	h := sha256.New()
+	err := tx.each(ctx, func(row scanner) error {
+		var plain, sealed []byte
+		err := row.Scan(&plain, &sealed)
+		h.Write(append(append(plain, sealed...), '\n'))
+		return err
+	}, "SELECT live, live_sealed FROM installations WHERE application = $1 ORDER BY environment", application)
+	return string(h.Sum(nil)), err
 }
 
 // Changing reports whether a rollout has begun to write an installation, or is about to.
