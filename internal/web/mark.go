@@ -1,6 +1,8 @@
 package web
 
 import (
+	"time"
+
 	"fairway.dev/fairway/health"
 	"fairway.dev/fairway/internal/fleet"
 )
@@ -36,6 +38,7 @@ var (
 	unmatched   = mark{caution, "alert", "Unmatched"}
 	outdated    = mark{caution, "up", "Update available"}
 	updating    = mark{busy, "spin", "Updating"}
+	progressing = mark{busy, "spin", "Progressing"}
 	queued      = mark{busy, "clock", "Waiting"}
 	pinned      = mark{good, "pin", "Pinned"}
 	healthy     = mark{good, "check", "Healthy"}
@@ -43,7 +46,7 @@ var (
 	notDeployed = mark{quiet, "dash", "Not deployed"}
 
 	// conditions are in the order in which they deserve a look.
-	conditions = []mark{failed, unhealthy, offline, drifted, suspended, unmatched, outdated, updating, queued, pinned, healthy, unverified, notDeployed}
+	conditions = []mark{failed, unhealthy, offline, drifted, suspended, unmatched, outdated, updating, progressing, queued, pinned, healthy, unverified, notDeployed}
 )
 
 func (m mark) needsPerson() bool { return m.tone == bad || m.tone == caution }
@@ -54,6 +57,9 @@ var phaseMarks = map[fleet.InstallationPhase]mark{
 	fleet.PhaseNotDeployed: notDeployed, fleet.PhaseUnmatched: unmatched,
 }
 
+// settlingTime is how long pods may come and go, as in a restart or a scale-up, before that counts as unhealthy.
+const settlingTime = 5 * time.Minute
+
 // conditionOf sums an installation up, and says why. How it is doing now outweighs how it stands against its channel.
 func conditionOf(s *fleet.InstallationStatus) (mark, string) {
 	phase := phaseMarks[s.State]
@@ -61,6 +67,8 @@ func conditionOf(s *fleet.InstallationStatus) (mark, string) {
 	case phase == updating, phase == offline, s.Version == "":
 	case s.Live.Health == string(health.Unknown):
 		return offline, s.Live.Message
+	case s.Live.Health == string(health.Progressing) && time.Since(s.Live.Since) < settlingTime:
+		return progressing, s.Live.Message
 	case s.Live.Unhealthy():
 		return unhealthy, s.Live.Message
 	case phase != failed && phase != suspended && driftIn(s) != "":
@@ -118,6 +126,15 @@ func stateMark[S ~string](state S) mark {
 	return m
 }
 
+// eventMark is still, since an event is over.
+func eventMark(e fleet.Event) mark {
+	m := stateMark(e.State)
+	if m.icon == "spin" {
+		m.icon = "arrow"
+	}
+	return m
+}
+
 func healthMark(state string) mark {
 	switch health.State(state) {
 	case health.Ready:
@@ -140,7 +157,7 @@ type share struct {
 
 func sharesOf(t fleet.Tally) []share {
 	broken := t.Failed + t.RolledBack
-	return []share{{good, t.Succeeded}, {busy, t.Changing}, {bad, broken}, {caution, t.Offline}, {quiet, t.Total - t.Succeeded - t.Changing - broken - t.Offline}}
+	return []share{{good, t.Succeeded}, {busy, t.Changing}, {bad, broken}, {caution, t.Offline}, {quiet, t.Total - t.Skipped - t.Succeeded - t.Changing - broken - t.Offline}}
 }
 
 func sumOf(shares []share) (sum int) {

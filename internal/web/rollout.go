@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"fairway.dev/fairway/internal/fleet"
 )
@@ -138,6 +139,14 @@ func waveMark(r fleet.Rollout, i int) mark {
 	return mark{quiet, "clock", "Up next"}
 }
 
+// reasonOf leaves out the cause of a failure, where that is shown below it.
+func reasonOf(r fleet.RolloutStatus) string {
+	if rest, ok := strings.CutPrefix(r.Reason, r.Failure+". "); ok && len(failuresOf(r)) > 0 {
+		return rest
+	}
+	return r.Reason
+}
+
 // A failure is one cause, and the environments that met it.
 type failure struct {
 	environments []string
@@ -156,7 +165,7 @@ func failuresOf(r fleet.RolloutStatus) []failure {
 		failures[i].environments = append(failures[i].environments, environment)
 	}
 	for _, t := range r.Targets {
-		if t.State == fleet.TargetFailed || t.State == fleet.TargetRefused {
+		if t.State == fleet.TargetFailed || t.State == fleet.TargetRefused || strings.HasPrefix(r.Failure, t.Environment+": ") {
 			add(t.Environment, t.Message, t.Logs)
 		}
 		if t.Kept != "" {

@@ -99,6 +99,13 @@ func (s *Site) comparePage(v *visit) (page, error) {
 	return page{title: "Compare versions of " + v.app(), body: compareView(v.app(), versionNames(versions), diff)}, err
 }
 
+func runsIn(v fleet.VersionStatus) string {
+	if len(v.Environments) > 2 {
+		return count(len(v.Environments), "environment")
+	}
+	return some(v.Environments)
+}
+
 func originOf(v fleet.Version) string {
 	switch v.Origin.Kind {
 	case fleet.FromManifests:
