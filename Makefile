@@ -13,16 +13,20 @@ SANDBOX_LDFLAGS = -s -w -X k8s.io/component-base/version.gitVersion=$(KUBERNETES
 # KUBERNETES_PROGRAMS is a folder with another version's kube-apiserver and kube-controller-manager.
 IN_SANDBOX = $(if $(FAIRWAY_SANDBOX),,bin/sandbox --programs='$(KUBERNETES_PROGRAMS)' --) env FAIRWAY_BINARY='$(CURDIR)/bin/fairway'
 
+# The generator's version is the library's. It runs apart from this module, which needs none of its dependencies.
+TEMPL = go run github.com/a-h/templ/cmd/templ@$(shell awk '$$1 == "github.com/a-h/templ" {print $$2}' go.mod)
+
 VERSION          ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS        ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST_BUILD_FLAGS ?= -trimpath
 
-.PHONY: help bench build dist reference test test-faults test-chaos lint
+.PHONY: help bench build demo dist generate lint reference screenshot test test-chaos test-faults
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z\/-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/fairway
+	@test -e bin/fairway || echo 'Building Fairway. A first build downloads and compiles its libraries, which takes some minutes.'
 	go build -ldflags='-s -w' -o bin/fairway ./cmd/fairway
 
 dist: ## Build archives, container images and checksums in dist/, for PLATFORMS
@@ -33,6 +37,19 @@ bin/sandbox: sandbox/go.mod $(shell find sandbox -name '*.go') ## Build the loca
 	@test -e $@ || echo 'Building the sandbox. Its first build compiles Kubernetes, which takes some minutes.'
 	go -C sandbox build -ldflags='$(SANDBOX_LDFLAGS)' -o ../$@ .
 	@touch $@
+
+bin/demo: $(wildcard examples/demo/*.go)
+	go build -ldflags='-s -w' -o $@ ./examples/demo
+
+demo: build bin/sandbox bin/demo ## Release an application to three local clusters; on a terminal, stay up to explore
+	@bin/sandbox -- bin/demo
+
+screenshot: build bin/sandbox bin/demo ## Renew docs/images/fleet.png from the demo's fleet; needs Chromium
+	bin/sandbox -- bin/demo go run ./internal/testbed/screenshot docs/images/fleet.png /
+
+generate: ## Write the Go code of the pages' templates
+	$(TEMPL) fmt -log-level=error internal/web
+	$(TEMPL) generate -log-level=error -path=internal/web
 
 reference: ## Write docs/reference from the code
 	FAIRWAY_WRITE_PAGES=1 go test -count=1 -ldflags='-s -w' -run TheReference ./internal/api ./internal/cli
@@ -50,5 +67,6 @@ bench: build bin/sandbox ## Measure Fairway beside kubectl, Helm and Flux; BENCH
 test-chaos: build bin/sandbox ## Keep releasing through 200 faults, and check the history; FAIRWAY_SEED picks other faults
 	$(IN_SANDBOX) FAIRWAY_FAULTS=all go test -count=1 -timeout=30m -ldflags='-s -w' -v -run '^TestChaos$$' ./e2e
 
-lint: ## Run go vet and golangci-lint on every module
+lint: ## Run go vet and golangci-lint on every module, and check that generated code is fresh
+	$(TEMPL) generate -check -log-level=warn -path=internal/web
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run ./...) || exit 1; done

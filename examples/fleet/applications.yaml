@@ -1,0 +1,35 @@
+# These have no source: a pipeline uploads each version with `fairway version create --from`.
+# With spec.source, Fairway would follow a Git or Helm repository by itself.
+apiVersion: fairway.dev/v1
+kind: Application
+metadata:
+  name: shop
+  labels: {team: storefront}
+spec:
+  environments: {all: true}
+  apply: {failureGrace: 3s} # a minute by default
+---
+apiVersion: fairway.dev/v1
+kind: Application
+metadata:
+  name: payments
+  labels: {team: checkout}
+spec:
+  environments: {all: true}
+---
+apiVersion: fairway.dev/v1
+kind: Application
+metadata:
+  name: search
+  labels: {team: storefront}
+spec:
+  environments: {all: true}
+---
+apiVersion: fairway.dev/v1
+kind: Application
+metadata:
+  name: gateway
+  labels: {team: platform}
+spec:
+  environments:
+    matchExpressions: [{key: tenant, operator: DoesNotExist}]
