@@ -26,6 +26,9 @@ type Release struct {
 	SucceededAt time.Time `json:"succeededAt,omitzero"`
 	// Proven says that at least one environment was seen working on it.
 	Proven bool `json:"proven,omitempty"`
+	// Untried says that it passed its channel's waves and checks only because there was no environment.
+	// It meets them when the first arrives.
+	Untried bool `json:"untried,omitempty"`
 	// Withdrawn says that it was rolled back. No environment is given it again unasked.
 	Withdrawn bool `json:"withdrawn,omitempty"`
 	// Current marks, in a list, the release that each channel stands at.

@@ -27,6 +27,10 @@ func (p *Planner) catchUp(members []Member, order Order) {
 			p.gaveUp(m, n.version) || p.served(m, n) {
 			continue
 		}
+		if release := p.release(n.release); release != nil && release.Untried {
+			p.try(release, order)
+			continue
+		}
 		if started[n] == nil {
 			if n.kind.Queues() && p.active(n.channel) != nil {
 				continue
@@ -36,6 +40,16 @@ func (p *Planner) catchUp(members []Member, order Order) {
 		}
 		p.include(started[n], m.Environment, m.Place.Cluster)
 	}
+}
+
+// try rolls a release out anew, now that its channel has environments to put through its gates.
+func (p *Planner) try(release *fleet.Release, order Order) {
+	if p.active(release.Channel) != nil {
+		return
+	}
+	r := p.start(fleet.RolloutRelease, release.Channel, release.Version, order)
+	r.Release = release.Number
+	release.Rollout, release.State, release.Untried, p.edited.releases[release.Number] = r.Number, r.State, false, true
 }
 
 func (p *Planner) needOf(m *Member) (need, bool) {

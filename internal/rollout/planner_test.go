@@ -78,6 +78,33 @@ func TestARefusedCatchUpIsTriedAFewMoreTimes(t *testing.T) {
 	}
 }
 
+func TestAReleaseMadeBeforeItsEnvironmentsStillMeetsTheGates(t *testing.T) {
+	t.Parallel()
+	for result, want := range map[fleet.StepResult]string{fleet.StepDone: "waiting approval", fleet.StepRefused: "refused "} {
+		gated := func(size int) rollout.World {
+			world := oneAtATime(size)
+			world.Channels[fleet.Stable].Spec.Strategy.Waves = []fleet.Wave{{Name: "everyone", Approval: true}}
+			return world
+		}
+		var ledger fleet.Ledger
+		early := rollout.New(gated(0), ledger)
+		for range 2 {
+			publishAll(t, early, func(d fleet.Decisions) {
+				ledger.Counters, ledger.Releases = d.Counters, append(ledger.Releases, d.Releases...)
+			})
+		}
+
+		p := rollout.New(gated(2), ledger)
+		for _, step := range p.Plan(epoch).Start {
+			p.Report(fleet.Outcome{Step: step.Number, Result: result, Namespace: "shop"}, epoch)
+		}
+		d := p.Plan(epoch)
+		if len(d.Start) > 0 || len(d.Rollouts) != 1 || fmt.Sprintf("%s %s", d.Rollouts[0].State, d.Rollouts[0].Gate) != want {
+			t.Errorf("want one rollout, %s; got %+v with the steps %+v", want, d.Rollouts, d.Start)
+		}
+	}
+}
+
 // The worst case for the planner: a round for every environment.
 func BenchmarkAThousandEnvironmentsOneAtATime(b *testing.B) {
 	for b.Loop() {

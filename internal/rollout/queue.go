@@ -101,7 +101,7 @@ func (p *Planner) strategyFor(r *run) fleet.Strategy {
 	if r.Kind == fleet.RolloutRollback {
 		s.Windows = nil
 	}
-	if r.persistent() || r.Kind == fleet.RolloutDeploy && p.passed(r.Channel, r.Version) != nil {
+	if passed := p.passed(r.Channel, r.Version); r.persistent() || r.Kind == fleet.RolloutDeploy && passed != nil && !passed.Untried {
 		s.Waves, s.Checks = nil, nil
 	}
 	return s

@@ -211,13 +211,21 @@ func (p *Planner) good(release *fleet.Release) bool {
 }
 
 // passed returns a channel's newest good release or, given a version, its first good release of that version.
+// An untried release is nothing to fall back on when a later one has not succeeded.
 func (p *Planner) passed(channel, version string) *fleet.Release {
 	var found *fleet.Release
+	overtaken := false
 	for _, release := range slices.Backward(p.releases) {
-		if release.Channel == channel && (version == "" || release.Version == version) && p.good(release) {
-			if found = release; version == "" {
-				break
-			}
+		if release.Channel != channel {
+			continue
+		}
+		switch {
+		case !p.good(release):
+			overtaken = overtaken || !release.Untried
+		case version == "" && (!release.Untried || !overtaken):
+			return release
+		case release.Version == version:
+			found = release
 		}
 	}
 	return found

@@ -178,7 +178,10 @@ func (s *sim) auditBirth(r *fleet.Rollout, log *runLog) {
 		return
 	}
 	release := s.db.releases[r.Release-1]
-	if r.CreatedBy == rollout.Automatic {
+	firstTry := slices.ContainsFunc(s.db.rollouts[:r.Number-1], func(earlier fleet.Rollout) bool {
+		return earlier.Release == r.Release && earlier.State == fleet.Succeeded && earlier.Tally.Total == 0
+	})
+	if r.CreatedBy == rollout.Automatic && !firstTry {
 		s.require(!s.offered[what], ruleHolds, "rollout %d promotes %s again", r.Number, r.Version)
 	}
 	// A retry is not a new promotion.
@@ -418,6 +421,8 @@ func (s *sim) auditEnd() {
 	for _, release := range s.db.releases {
 		if release.State == fleet.Succeeded && !release.Withdrawn && !s.versions[release.Version].Rejected {
 			newest[release.Channel] = release
+		} else if newest[release.Channel].Untried && !release.Untried {
+			newest[release.Channel] = fleet.Release{}
 		}
 	}
 	s.planner = nil

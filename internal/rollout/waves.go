@@ -191,6 +191,8 @@ func (p *Planner) finish(r *run) {
 	default:
 		if release := p.release(r.Release); release != nil && release.Rollout == r.Number {
 			release.SucceededAt, release.Proven = p.now, len(succeeded) > 0
+			gated := len(r.Strategy.Waves)+len(r.Strategy.Checks) > 0 && len(r.Skip.Gates) == 0
+			release.Untried = gated && len(r.targets) == 0
 		}
 		p.end(r, fleet.Succeeded, reason)
 	}
