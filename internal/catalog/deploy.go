@@ -68,7 +68,8 @@ func (c *Catalog) ensureVersion(ctx context.Context, application string, req fle
 }
 
 // destinations returns the environments that a deploy is for: those that it names, else those
-// where the application belongs on the channel that it names, else that channel's subscribers.
+// where the application belongs on the channel that it names, else those that its selector
+// matches there and that it was uninstalled from, else that channel's subscribers.
 func destinations(ctx context.Context, config *fleet.Config, application string, req fleet.DeployRequest) ([]*fleet.Environment, error) {
 	if err := checkNames(ctx, config, application, req.Channel); err != nil {
 		return nil, err
@@ -81,6 +82,11 @@ func destinations(ctx context.Context, config *fleet.Config, application string,
 		return req.Channel != "" && config.ChannelFor(app, env) != req.Channel
 	}
 	environments := slices.DeleteFunc(config.EnvironmentsOf(app), offChannel)
+	if len(environments) == 0 {
+		environments = slices.DeleteFunc(fleet.Sorted(config.Environments), func(env *fleet.Environment) bool {
+			return offChannel(env) || !app.Spec.Environments.Matches(config.Labels(env))
+		})
+	}
 	if len(environments) == 0 && req.Channel != "" {
 		environments = slices.DeleteFunc(fleet.Sorted(config.Environments), offChannel)
 	}

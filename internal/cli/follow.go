@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -72,6 +73,15 @@ func (f *waitFlags) await(ctx context.Context, con *console, server *client.Clie
 		}
 	}
 	return nil
+}
+
+// awaitNew is await for rollouts that this command has just started. One that is refused on the spot needs no --wait to say so.
+func (f *waitFlags) awaitNew(ctx context.Context, con *console, server *client.Client, result any, rollouts ...fleet.Rollout) error {
+	err := f.await(ctx, con, server, result, rollouts...)
+	if err == nil && slices.ContainsFunc(rollouts, func(r fleet.Rollout) bool { return r.State == fleet.Refused }) {
+		return exitRefused
+	}
+	return err
 }
 
 func (f *waitFlags) follow(ctx context.Context, con *console, server *client.Client, rollouts ...fleet.Rollout) error {

@@ -50,7 +50,7 @@ are manual or --channel is given too. With --channel and no environment, it is r
 			if i := slices.IndexFunc(started.Installations, func(s fleet.InstallationStatus) bool { return s.Pin != "" }); i >= 0 && req.Version != "" {
 				con.notef("Pinned to %s. To follow the channel again, use `fairway app unpin %s`.", started.Installations[i].Pin, args[0])
 			}
-			return how.await(cmd.Context(), con, server, started, started.Rollouts...)
+			return how.awaitNew(cmd.Context(), con, server, started, started.Rollouts...)
 		}),
 	}
 	scopeFlags(cmd, &req.Scope)
@@ -183,7 +183,7 @@ func newInstallationCommand(con *console, action fleet.InstallationAction, short
 func (f *waitFlags) conclude(ctx context.Context, con *console, server *client.Client, started fleet.Started) error {
 	switch {
 	case len(started.Rollouts) > 0:
-		return f.await(ctx, con, server, started, started.Rollouts...)
+		return f.awaitNew(ctx, con, server, started, started.Rollouts...)
 	case con.json():
 		return con.printJSON(started)
 	case len(started.Installations) == 0:

@@ -77,7 +77,7 @@ func releaseCommand(con *console, req *fleet.ReleaseRequest, cmd *cobra.Command)
 		if err != nil {
 			return err
 		}
-		return how.await(cmd.Context(), con, server, started, started)
+		return how.awaitNew(cmd.Context(), con, server, started, started)
 	})
 	how.register(cmd)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "check every environment, say what would change, and release nothing")

@@ -117,7 +117,7 @@ func newSteerCommand(con *console, action fleet.RolloutAction, short string) *co
 			if err != nil {
 				return err
 			}
-			return how.await(cmd.Context(), con, server, steered, steered)
+			return how.awaitNew(cmd.Context(), con, server, steered, steered)
 		}),
 	}
 	whichRolloutFlags(cmd, &req.Channel, &req.Number)
