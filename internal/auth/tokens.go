@@ -21,7 +21,7 @@ const adminName = "admin"
 
 var (
 	errNoToken    = fleet.Errorf(fleet.ErrUnauthenticated, "this needs a token; run `fairway login`, or set FAIRWAY_TOKEN")
-	errWrongToken = fleet.Errorf(fleet.ErrUnauthenticated, "the token is wrong, or has been revoked")
+	errWrongToken = fleet.Errorf(fleet.ErrUnauthenticated, "the token is wrong, or has been revoked; give another to `fairway login`, or in FAIRWAY_TOKEN")
 )
 
 // A Service issues and checks tokens, and reads the audit log.

@@ -168,7 +168,7 @@ func (c *Client) lost(ctx context.Context, err error) error {
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
-	return fleet.Errorf(fleet.ErrUnavailable, "no answer from the server at %s: %v", c.server, err)
+	return fleet.Errorf(fleet.ErrUnavailable, "no answer from the server at %s: %v; check that `fairway serve` runs there, or name another with FAIRWAY_SERVER or `fairway login`", c.server, err)
 }
 
 // An impatientBody gives up on a server that has frozen in the middle of a reply.

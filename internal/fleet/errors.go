@@ -3,6 +3,7 @@ package fleet
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"fairway.dev/fairway/internal/spell"
@@ -46,7 +47,16 @@ func Errorf(code Code, format string, args ...any) error {
 
 // NotFound returns the error for a name that is not among the known ones of its kind, such as "channel".
 func NotFound(noun, name string, known []string) error {
-	return Errorf(ErrNotFound, "there is no %s %q%s", noun, name, suggestion(name, known))
+	const few = 5
+	hint := suggestion(name, known)
+	switch {
+	case hint != "":
+	case len(known) == 0 || len(known) > few:
+		hint = "; check the name, or create it first"
+	default:
+		hint = fmt.Sprintf("; create it first, or use %s", joinWords(slices.Sorted(slices.Values(known)), "or"))
+	}
+	return Errorf(ErrNotFound, "there is no %s %q%s", noun, name, hint)
 }
 
 // suggestion ends a message with the known word that was probably meant, if there is one.

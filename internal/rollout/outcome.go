@@ -149,8 +149,8 @@ func (p *Planner) install(r *run, t *target, o fleet.Outcome) {
 		now.Release = state.Running.Release
 	}
 	if old := state.Running; old.Version != "" && !old.Same(t.Place) {
-		t.Warnings = append(t.Warnings, fmt.Sprintf("it has moved, and %s still runs in namespace %s of cluster %s; remove that with `fairway destroy`",
-			old.Version, old.Namespace, old.Cluster))
+		t.Warnings = append(t.Warnings, fmt.Sprintf("it has moved, and %s still runs in namespace %s of cluster %s; remove that with `fairway destroy %s -n %[2]s` on that cluster",
+			old.Version, old.Namespace, old.Cluster, r.Application))
 	}
 	if state.Running.Version != r.Version {
 		state.Previous = state.Running
