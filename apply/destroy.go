@@ -41,6 +41,8 @@ func (r *run) destroy(ctx context.Context) {
 	if remove(members) {
 		if r.err = r.runDeleteHooks(ctx, plan.After); r.err == nil {
 			remove(rest)
+		} else {
+			r.report.warn(manifest.ID{}, "the next destroy runs the post-delete hooks again; --orphan forgets the set without them")
 		}
 	}
 	unknown := slices.ContainsFunc(members, func(d *plan.Drop) bool { return d.Unknown })

@@ -34,6 +34,9 @@ func (r *run) planUndo(ctx context.Context, settled map[manifest.ID]*record.Entr
 		return !ours || originals[o.ID()] != nil
 	}), &unimportant)
 	items = r.leaveHooks(items, touched, settled)
+	for _, it := range items {
+		it.CreateOnly = false // the failed run has written it all the same
+	}
 	for id, original := range originals {
 		if _, ours := touched[id]; ours {
 			desired := manifest.Object{Unstructured: original.DeepCopy()}

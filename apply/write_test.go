@@ -211,6 +211,8 @@ func TestCreateOnlyObjectsAreNeverUpdated(t *testing.T) {
 	f.apply(configMap("seed", "1", ignore), configMap("sent", "1", annotated("config.kubernetes.io/local-config", "false")))
 	f.apply(configMap("seed", "2", ignore), configMap("sent", "1"), configMap("local", "1", annotated("config.kubernetes.io/local-config", "true")))
 	f.want("ConfigMap", "seed", ".data.value", "1")
+	f.run(apply.Undone, configMap("seed", "3"), broken)
+	f.want("ConfigMap", "seed", ".data.value", "2")
 	f.wantGone("ConfigMap", "local")
 }
 
