@@ -35,7 +35,7 @@ func TestReleasesSupersedeOrQueueAndPeopleSteerThem(t *testing.T) {
 	deployer.do(t, "rollout approve shop --channel stable").Exits(t, 3).Says(t, "approver")
 	deployer.do(t, "rollout resume shop --channel stable --skip approval --reason hurry").Exits(t, 3).Says(t, "approver")
 	f.do(t, "rollout resume shop --channel stable --skip approval").Exits(t, 3).Says(t, "--reason")
-	f.do(t, "rollout resume shop --channel stable --skip aproval --reason hurry").Exits(t, 3).Says(t, `did you mean "approval"`)
+	f.do(t, "rollout resume shop --channel stable --skip approvel --reason hurry").Exits(t, 3).Says(t, `did you mean "approval"`)
 	f.do(t, "release publish shop v2 --channel stabel").Exits(t, 3).Says(t, `did you mean "stable"`)
 
 	t.Log("behind one that has written, releases queue, and only the newest runs")

@@ -68,7 +68,7 @@ var rules = map[string]string{
 	"{apiVersion: apps/v1, kind: Deployment}":                                            "kind: Deployment is not Fairway's configuration",
 	"{apiVersion: fairway.dev/v1, kind: Chanel}":                                         `did you mean "Channel"?`,
 	"{apiVersion: fairway.dev/v1, kind: Channel}":                                        "metadata.name: is required",
-	"{apiVersion: fairway.dev/v1, kind: Channel, metadata: {nmae: c}}":                   `metadata.nmae: unknown field; did you mean "name"?`,
+	"{apiVersion: fairway.dev/v1, kind: Channel, metadata: {naem: c}}":                   `metadata.naem: unknown field; did you mean "name"?`,
 	"{apiVersion: fairway.dev/v1, kind: Channel, metadata: {name: c, labels: {a b: x}}}": `"a b" cannot be a label's key`,
 	"{apiVersion: fairway.dev/v1, kind: Channel, metadata: {name: c, labels: {a: x/y}}}": `metadata.labels.a: "x/y" cannot be a label's value`,
 	channel("") + channel(""):                                                            "f.yaml:4: Channel c: metadata.name: is also defined at f.yaml:2",

@@ -67,7 +67,7 @@ func TestAnInputIsBuiltOnceUnlessItIsRandom(t *testing.T) {
 	t.Parallel()
 	p := newTestPool(t)
 	random := chartOf(files{"templates/shown.yaml": showing("{{ randAlphaNum 20 }}")})
-	if shown(t, p.mustRender(t, random, Target{})) == shown(t, p.mustRender(t, random, Target{})) {
+	if first, second := shown(t, p.mustRender(t, random, Target{})), shown(t, p.mustRender(t, random, Target{})); first == second {
 		t.Error("two environments got the same password")
 	}
 

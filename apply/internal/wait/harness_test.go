@@ -82,7 +82,7 @@ func (b *bench) succeeds(o wait.Object, state health.State, words string) {
 }
 
 // fails expects a verdict, and not the deadline.
-func (b *bench) fails(o wait.Object, words ...string) *wait.Error {
+func (b *bench) fails(o wait.Object, words ...string) wait.Error {
 	b.t.Helper()
 	_, err := b.Ready(b.ctx, o)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -91,7 +91,7 @@ func (b *bench) fails(o wait.Object, words ...string) *wait.Error {
 	return b.says(err, words...)
 }
 
-func (b *bench) says(err error, words ...string) *wait.Error {
+func (b *bench) says(err error, words ...string) wait.Error {
 	b.t.Helper()
 	failure, ok := errors.AsType[*wait.Error](err)
 	if !ok {
@@ -102,7 +102,7 @@ func (b *bench) says(err error, words ...string) *wait.Error {
 			b.t.Errorf("%q lacks %q", failure.Cause, word)
 		}
 	}
-	return failure
+	return *failure
 }
 
 // firstTrouble is zero while none has been reported.
