@@ -100,9 +100,6 @@ func (c Client) Urgent() *Client {
 	return &c
 }
 
-// Dynamic returns a client for watches, under the connection's own identity.
-func (c *Client) Dynamic() dynamic.Interface { return c.dynamic }
-
 // Now returns the time by the API server's clock, which all runners share.
 func (c *Client) Now() time.Time {
 	return time.Now().Add(time.Duration(c.skew.Load()))
