@@ -72,6 +72,13 @@ func observed(workload *unstructured.Unstructured) bool {
 	return number(workload, "status", "observedGeneration") >= workload.GetGeneration()
 }
 
+// diagnosable is false while a workload's controller has yet to see it. Watching its pods
+// would then show nothing, and add to the load of a control plane that is already behind.
+func diagnosable(obj *unstructured.Unstructured) bool {
+	kind := kindOf(obj)
+	return kind == jobKind || kind == podKind || kind == claimKind || kind != otherKind && observed(obj)
+}
+
 func podsExist(obj *unstructured.Unstructured) bool {
 	switch kindOf(obj) {
 	case deploymentKind, replicaSetKind:

@@ -111,7 +111,7 @@ func (t *task) refresh(ctx context.Context, sub subscription) {
 
 // examine brings the causes up to date, and notes since when each has lasted.
 func (t *task) examine(now time.Time) {
-	if t.evidence == nil && t.seen.object != nil && !settled(t.seen.status) && now.Sub(t.began) >= patience {
+	if t.evidence == nil && diagnosable(t.seen.object) && !settled(t.seen.status) && now.Sub(t.began) >= patience {
 		t.evidence = t.gather(t.object.Live)
 	}
 	causes := t.diagnose(now)
