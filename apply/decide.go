@@ -70,9 +70,10 @@ func (p *Plan) preflight(ctx context.Context, found *plan.Findings) error {
 			return err
 		}
 	}
+	forDrift := onlyCompares || p.goal == repairing
 	checker := &preflight.Checker{
 		Client: p.cluster.objects, Policy: p.policy, Secrets: p.report.secrets, Missing: p.missing,
-		CompareOnly: onlyCompares || p.goal == repairing,
+		CompareOnly: forDrift, FindsEdits: forDrift,
 	}
 	if err := checker.Check(ctx, p.items, found); err != nil || onlyCompares {
 		return err

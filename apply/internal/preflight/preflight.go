@@ -35,6 +35,8 @@ type Checker struct {
 	Missing map[string]bool
 	// CompareOnly leaves out what does not bear on an item's action.
 	CompareOnly bool
+	// FindsEdits keeps what an item's Edits need.
+	FindsEdits bool
 
 	byID map[manifest.ID]*plan.Item
 	// pending holds the items that will be written, as far as is known when a round starts.
@@ -167,6 +169,9 @@ func (c *Checker) dryRun(ctx context.Context, it *plan.Item, body *unstructured.
 		for _, field := range fields.Dropped("", body.Object, after.Object) {
 			found.Warn(it.ID, "%s: the cluster accepts this field and does not store it, so it has no effect", field)
 		}
+	}
+	if !c.FindsEdits {
+		after.SetManagedFields(nil) // about half its size
 	}
 	if it.Live != nil {
 		it.After = after
