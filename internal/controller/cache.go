@@ -17,8 +17,6 @@ const (
 	freshFor = time.Minute
 	// cachedBytes bounds the memory of kept plans, by the size of their versions' files.
 	cachedBytes = 16 << 20
-	// readersPerCluster bounds the checks at work on one cluster, and so the memory that they take.
-	readersPerCluster = 16
 )
 
 // A planCache keeps the plans of checks, so that an apply soon after on the same replica need not make them again.
@@ -138,18 +136,4 @@ func (c *Controller) readVersion(ctx context.Context, application, name string) 
 		v.size += len(file)
 	}
 	return v, err
-}
-
-// A limiter has a queue for each cluster, so that a slow one holds up only its own work.
-type limiter struct{ slots sync.Map }
-
-func (l *limiter) enter(ctx context.Context, cluster string) (leave func(), err error) {
-	stored, _ := l.slots.LoadOrStore(cluster, make(chan struct{}, readersPerCluster))
-	slots := stored.(chan struct{})
-	select {
-	case slots <- struct{}{}:
-		return func() { <-slots }, nil
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
 }

@@ -32,8 +32,8 @@ const (
 	benefitOfDoubt = 2 * heartbeatInterval
 	// sweepInterval is how often silent steps are looked for.
 	sweepInterval = time.Second
-	// gather is the least time between two rounds of planning, in which outcomes pile up.
-	gather = 10 * time.Millisecond
+	// These bound the time between two rounds of planning, in which outcomes pile up.
+	gather, longestGather = 10 * time.Millisecond, 200 * time.Millisecond
 )
 
 // A Controller is one replica's share of the work of rollouts.
@@ -53,6 +53,7 @@ type Controller struct {
 	plans    planCache
 	versions versionCache
 	readers  limiter
+	writers  limiter
 	// planners are kept while they have steps running, so that an outcome costs no reading. Only Run's goroutine uses them.
 	planners map[string]keptPlanner
 	// suspected holds, by application, when a write first found steps that had fallen silent. It too is Run's alone.
@@ -85,13 +86,15 @@ func (c *Controller) Run(ctx context.Context) {
 	helpers.Go(func() { c.watchOutages(ctx) })
 
 	for ctx.Err() == nil {
-		changed := c.store.Changed()
+		changed, began := c.store.Changed(), time.Now()
 		wait := c.planDue(ctx)
-		if sleep(ctx, gather) {
+		// A round costs about the same for one outcome as for fifty, and more in a larger fleet.
+		pause := min(max(3*time.Since(began), gather), longestGather)
+		if sleep(ctx, pause) {
 			select {
 			case <-changed:
 			case <-c.attempts.finished:
-			case <-time.After(wait - gather):
+			case <-time.After(wait - pause):
 			case <-ctx.Done():
 			}
 		}

@@ -101,6 +101,14 @@ func (c *Controller) act(ctx context.Context, b *batch, s *site, a *attempt) (fl
 			return fleet.Outcome{}, err
 		}
 		defer done()
+	} else {
+		done, err := c.writers.enter(ctx, a.Place.Cluster)
+		if err != nil {
+			return fleet.Outcome{}, err
+		}
+		defer done()
+		defer time.AfterFunc(longestTurn, done).Stop()
+		a.progress.onWait(done)
 	}
 	switch a.Action {
 	case fleet.StepCheck:

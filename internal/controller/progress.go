@@ -22,6 +22,14 @@ type progress struct {
 	awaited []apply.Event
 	note    string
 	taken   string
+	waits   func()
+}
+
+// onWait has f called whenever the run says that it waits for an object.
+func (p *progress) onWait(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waits = f
 }
 
 func (p *progress) observe(e apply.Event) {
@@ -39,7 +47,9 @@ func (p *progress) observe(e apply.Event) {
 		p.awaited = slices.Delete(p.awaited, i, i+1)
 	case settled, e.Kind != apply.EventHealth && e.Kind != apply.EventTrouble:
 	case i < 0:
-		p.awaited = append(p.awaited, e)
+		if p.awaited = append(p.awaited, e); p.waits != nil {
+			p.waits()
+		}
 	case e.Kind == apply.EventTrouble || p.awaited[i].Kind != apply.EventTrouble:
 		p.awaited[i] = e
 	}

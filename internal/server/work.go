@@ -22,6 +22,8 @@ func (s *server) startWork(ctx context.Context) (stop func(), err error) {
 		Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{},
 		// A rollout's next step waits for this, once for each step when they go one at a time.
 		FetchCooldown: 10 * time.Millisecond,
+		// Workers are told of new jobs. Polling finds retries, and is most of what a server at rest does.
+		FetchPollInterval: 3 * time.Second,
 		// A job only points at work, whose history is kept elsewhere.
 		CompletedJobRetentionPeriod: time.Minute,
 		// A notification that a killed server was sending waits for this.

@@ -141,7 +141,8 @@ func (s *Store) prepareSchema(ctx context.Context) error {
 	if err := s.migrate(ctx); err != nil {
 		return err
 	}
-	s.jobs, err = s.JobClient(&river.Config{})
+	// River tells the workers of one insert in each cooldown, and leaves the others to their next poll.
+	s.jobs, err = s.JobClient(&river.Config{FetchCooldown: river.FetchCooldownMin})
 	return err
 }
 

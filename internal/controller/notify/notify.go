@@ -56,7 +56,7 @@ func Post(ctx context.Context, tx *store.Tx, n fleet.Notification) error {
 // Register adds the worker that delivers notifications, and its queue, to a River configuration.
 func Register(config *river.Config, st *store.Store, log *slog.Logger) {
 	river.AddWorker(config.Workers, &courier{store: st, log: log})
-	config.Queues[queue] = river.QueueConfig{MaxWorkers: 32}
+	config.Queues[queue] = river.QueueConfig{MaxWorkers: 32, FetchPollInterval: time.Second} // a retry waits for a poll
 }
 
 type courier struct {
