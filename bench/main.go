@@ -20,6 +20,7 @@ type bench struct {
 	bin, fairway                     string
 	parts, tools                     string
 	objects, largeObjects            int
+	niceness                         int
 	repeats, farRepeats              int
 	environments, clusters, releases int
 	latency, rest                    time.Duration
@@ -53,6 +54,7 @@ func main() {
 	flag.IntVar(&b.clusters, "clusters", 10, "clusters in the fleet")
 	flag.IntVar(&b.releases, "releases", 1, "releases to the fleet after its install, of which the median counts")
 	flag.DurationVar(&b.rest, "rest", time.Minute, "how long to observe the fleet at rest")
+	flag.IntVar(&b.niceness, "cluster-nice", 0, "how much to lower the control planes' priority, as if they were on other machines")
 	flag.BoolVar(&b.requests, "requests", false, "also print Fairway's requests by kind, in far and fleet")
 	flag.Parse()
 
@@ -72,7 +74,7 @@ func (b *bench) run() (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
-	if b.sandbox, err = startSandbox(ctx, filepath.Join(b.bin, "sandbox")); err != nil {
+	if b.sandbox, err = startSandbox(ctx, filepath.Join(b.bin, "sandbox"), b.niceness); err != nil {
 		return err
 	}
 	defer b.sandbox.stop()

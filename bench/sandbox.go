@@ -27,8 +27,8 @@ type sandbox struct {
 	url string
 }
 
-func startSandbox(ctx context.Context, program string) (*sandbox, error) {
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), program, "--clusters=1")
+func startSandbox(ctx context.Context, program string, niceness int) (*sandbox, error) {
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), "nice", "-n", fmt.Sprint(niceness), program, "--clusters=1")
 	cmd.Stderr = os.Stderr
 	out, err := cmd.StdoutPipe()
 	if err != nil {

@@ -24,7 +24,7 @@ type server struct {
 func (b *bench) startServer(ctx context.Context, e *estate) (*server, error) {
 	data := filepath.Join(b.dir, e.name+"-data")
 	s := &server{bench: b, estate: e}
-	s.cmd = b.command(ctx, nil, b.fairway, "serve", "--data", data, "--listen", "127.0.0.1:0", "--log-level", "warn")
+	s.cmd = b.command(ctx, nil, b.fairway, "serve", "--data", data, "--listen", "127.0.0.1:0", "--log-level", "error")
 	s.cmd.Stderr = os.Stderr
 	out, err := s.cmd.StdoutPipe()
 	if err != nil {

@@ -71,7 +71,7 @@ func (s *server) measureRepair(ctx context.Context, r *report) error {
 	return nil
 }
 
-// measureIsolation releases while one cluster is in trouble, and times the last write to any other.
+// measureIsolation releases while one cluster is in trouble, and times the writes to the others.
 func (s *server) measureIsolation(ctx context.Context, r *report) error {
 	const (
 		slow = 500 * time.Millisecond
@@ -79,7 +79,7 @@ func (s *server) measureIsolation(ctx context.Context, r *report) error {
 		noise = 1.25
 	)
 	troubled, others := s.links[0], s.links[1:]
-	var healthy time.Duration
+	var usualChecking, usualWriting float64
 	for _, trouble := range []struct {
 		name  string
 		start func() error
@@ -104,11 +104,15 @@ func (s *server) measureIsolation(ctx context.Context, r *report) error {
 		if err := s.confirmOn(ctx, others); err != nil {
 			return err
 		}
-		if took := slices.MaxFunc(writesAmong(requests), byTime).Time.Sub(start); healthy == 0 {
-			healthy = took
-		} else {
-			r.atMost("one cluster "+trouble.name+": seconds for the others", took.Seconds(), noise*healthy.Seconds())
+		writes := writesAmong(requests)
+		first, last := slices.MinFunc(writes, byTime).Time, slices.MaxFunc(writes, byTime).Time
+		checking, writing := first.Sub(start).Seconds(), last.Sub(first).Seconds()
+		if trouble.name == "" {
+			usualChecking, usualWriting = checking, writing
+			continue
 		}
+		r.atMost("one cluster "+trouble.name+": seconds to the others' first write", checking, noise*usualChecking)
+		r.atMost("one cluster "+trouble.name+": seconds from then to their last", writing, noise*usualWriting)
 	}
 	return errors.Join(troubled.setLatency(ctx, 0), troubled.control(ctx, http.MethodDelete, "cut", nil, nil))
 }
