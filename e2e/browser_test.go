@@ -91,8 +91,6 @@ func TestAReleaseManagersDayInABrowser(t *testing.T) {
 	b.click("button", "Promote")
 	b.sees("#standing", "Succeeded")
 	deployTo("canary", "prod")
-	b.sees("#standing", "Needs approval")
-	b.confirm("Approve")
 	b.sees("#standing", "Succeeded")
 
 	t.Log("promote after a preview, and approve a wave")

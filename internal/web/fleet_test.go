@@ -75,7 +75,7 @@ func largeFleet(t testing.TB) (st *store.Store, get func(address string) string)
 
 // historyOf is ten releases on stable, of which every environment has the last.
 func historyOf(app string) (d fleet.Decisions) {
-	now := time.Now()
+	now := time.Now().Add(-time.Hour)
 	for n := int64(1); n <= 10; n++ {
 		version := fmt.Sprintf("1.%d.0", n)
 		d.Releases = append(d.Releases, fleet.Release{Application: app, Number: n, Channel: fleet.Stable, Version: version, Rollout: n, State: fleet.Succeeded, CreatedAt: now, SucceededAt: now})
