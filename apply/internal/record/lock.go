@@ -153,7 +153,8 @@ func (l *Lock) Update(ctx context.Context, change func(*State), contents ...Cont
 func (l *Lock) Release(ctx context.Context, change func(*State), contents ...Content) error {
 	defer l.stop()
 	// Shards are only deleted under the lock: afterwards one could be a successor's.
-	if l.hasShards(contents) {
+	// A record's first shards leave none to delete.
+	if l.hasShards() {
 		if err := l.write(ctx, change, contents, true); err != nil {
 			return err
 		}
@@ -167,7 +168,7 @@ func (l *Lock) Release(ctx context.Context, change func(*State), contents ...Con
 func (l *Lock) Remove(ctx context.Context) error {
 	defer l.stop()
 	// Emptied first, a record whose removal is cut short is still readable.
-	if l.hasShards(nil) {
+	if l.hasShards() {
 		if err := l.Update(ctx, func(s *State) { *s = State{} }); err != nil {
 			return err
 		}

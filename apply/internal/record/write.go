@@ -146,14 +146,9 @@ func (l *Lock) reread(ctx context.Context) (*Record, error) {
 	return found, nil
 }
 
-func (l *Lock) hasShards(coming []Content) bool {
+func (l *Lock) hasShards() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, content := range coming {
-		if len(content.data) > inlineLimit {
-			return true
-		}
-	}
 	return l.litter || len(l.record.index.Shards) > 0
 }
 
