@@ -152,7 +152,7 @@ func (c *cluster) apply(ctx context.Context, query string) error {
 	group.SetLimit(inFlight)
 	for _, o := range c.changed {
 		group.Go(func() error {
-			_, err := c.send(ctx, http.MethodPatch, o.collection(o.Metadata.Namespace)+"/"+o.Metadata.Name+"?fieldManager=floor&force=true"+query, o.body)
+			_, err := c.send(ctx, http.MethodPatch, o.collection(o.Metadata.Namespace)+"/"+o.Metadata.Name+"?fieldManager=floor&force=true&fieldValidation=Ignore"+query, o.body)
 			return err
 		})
 	}

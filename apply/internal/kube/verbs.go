@@ -103,7 +103,10 @@ func (c *Client) list(ctx context.Context, ref Ref, selector, accept string) ([]
 
 // Apply sends a server-side apply that forces conflicts.
 func (c *Client) Apply(ctx context.Context, ref Ref, object *unstructured.Unstructured, w Write) (*unstructured.Unstructured, error) {
-	return c.write(ctx, http.MethodPatch, ref, string(types.ApplyPatchType), object.Object, url.Values{"force": {"true"}}, w)
+	// An apply refuses unknown fields whatever its fieldValidation. That only has the
+	// API server parse the body a second time, for repeated keys, which a map cannot have.
+	query := url.Values{"force": {"true"}, "fieldValidation": {"Ignore"}}
+	return c.write(ctx, http.MethodPatch, ref, string(types.ApplyPatchType), object.Object, query, w)
 }
 
 // Create creates the object. After a lost reply it finds its own work, and fails with AlreadyExists.
