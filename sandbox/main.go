@@ -131,7 +131,11 @@ func runCommand(ctx context.Context, command, settings []string) error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.WaitDelay = 10 * time.Second
-	return cmd.Run()
+	// A command that ends well when it is told to stop, as the demo does, has not failed.
+	if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Success() {
+		return err
+	}
+	return nil
 }
 
 var parent = os.Getppid()
