@@ -160,7 +160,7 @@ func TestAnActionFromAStalePageIsRefused(t *testing.T) {
 	rollback.submit(release, "reason", "typed in vain").is(http.StatusConflict).shows("since you looked")
 	deploy.submit(a.home+"/deploy", "environment", "eu").is(http.StatusConflict)
 	for _, verb := range []string{"pin", "suspend", "restart", "uninstall"} {
-		running.submit(a.run+"/"+verb).is(http.StatusConflict).shows("no longer runs 2")
+		running.submit(a.run + "/" + verb).is(http.StatusConflict).shows("no longer runs 2")
 		a.post(a.run+"/"+verb, nil).is(http.StatusBadRequest)
 	}
 	// A promotion is of the version that was previewed, though rapid has moved on.
