@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"fairway.dev/fairway/internal/controller"
 	"fairway.dev/fairway/internal/fleet"
 	"fairway.dev/fairway/internal/store"
 )
@@ -86,11 +87,12 @@ func (c *statusCache) of(ctx context.Context, tx *store.Tx, application string) 
 		return known.statuses, nil
 	}
 
-	planner, err := plannerFor(ctx, tx, application, "", "")
-	if err != nil {
+	if err := checkNames(ctx, config, application, ""); err != nil {
 		return nil, err
 	}
-	now.statuses = planner.Statuses()
+	if now.statuses, err = controller.Statuses(ctx, tx, application); err != nil {
+		return nil, err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.config != config {

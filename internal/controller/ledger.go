@@ -25,6 +25,19 @@ func Load(ctx context.Context, tx *store.Tx, application string) (*rollout.Plann
 	return rollout.New(world, ledger), nil
 }
 
+// Statuses says which version of an application runs where, and why.
+func Statuses(ctx context.Context, tx *store.Tx, application string) ([]fleet.InstallationStatus, error) {
+	world, err := loadWorld(ctx, tx, application)
+	if err != nil {
+		return nil, err
+	}
+	ledger, err := tx.LedgerWithoutSteps(ctx, application)
+	if err != nil {
+		return nil, err
+	}
+	return rollout.New(world, ledger).Statuses(), nil
+}
+
 func loadWorld(ctx context.Context, tx *store.Tx, application string) (rollout.World, error) {
 	world := rollout.World{Application: application, Versions: map[string]rollout.Version{}, Grace: apply.DefaultFailureGrace}
 	config, err := tx.Config(ctx)

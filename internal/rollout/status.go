@@ -9,6 +9,7 @@ import (
 )
 
 // Statuses says, for every environment in which the application belongs or still runs, which version that is and why.
+// It reads no step.
 func (p *Planner) Statuses() []fleet.InstallationStatus {
 	statuses := make([]fleet.InstallationStatus, 0, len(p.world.Members))
 	for i := range p.world.Members {
@@ -105,9 +106,10 @@ func (p *Planner) explain(s *fleet.InstallationStatus, m *Member, state *fleet.I
 
 // nextFor returns the rollout that is changing an environment, or else the first that is going to.
 func (p *Planner) nextFor(environment string) (*run, *target) {
-	if step := p.busy[environment]; step != nil && step.Action.Writes() {
-		r := p.run(step.Rollout)
-		return r, r.byName[environment]
+	for _, r := range p.runs {
+		if t := r.byName[environment]; t != nil && (t.State == fleet.TargetApplying || t.State == fleet.TargetRollingBack) {
+			return r, t
+		}
 	}
 	for _, r := range p.runs {
 		if t := r.byName[environment]; t != nil && t.unstarted() && !r.State.Ended() {

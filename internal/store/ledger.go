@@ -12,7 +12,16 @@ import (
 )
 
 // Ledger returns what an application's rollouts are planned from.
-func (tx *Tx) Ledger(ctx context.Context, application string) (l fleet.Ledger, err error) {
+func (tx *Tx) Ledger(ctx context.Context, application string) (fleet.Ledger, error) {
+	l, err := tx.LedgerWithoutSteps(ctx, application)
+	if err == nil && len(l.Rollouts) > 0 {
+		l.Steps, err = tx.Steps(ctx, application)
+	}
+	return l, err
+}
+
+// LedgerWithoutSteps is enough to say where things stand. During a large rollout the steps are half the reading.
+func (tx *Tx) LedgerWithoutSteps(ctx context.Context, application string) (l fleet.Ledger, err error) {
 	err = tx.row(ctx, "SELECT counters FROM ledgers WHERE application = $1", application).Scan(asJSON(&l.Counters))
 	if isNoRows(err) {
 		return l, nil
@@ -35,8 +44,7 @@ func (tx *Tx) Ledger(ctx context.Context, application string) (l fleet.Ledger, e
 			return l, err
 		}
 	}
-	l.Steps, err = tx.Steps(ctx, application)
-	return l, err
+	return l, nil
 }
 
 // LedgerStamp returns a text that changes whenever an application's ledger, versions or surroundings do,
