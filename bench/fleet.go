@@ -58,6 +58,7 @@ func (b *bench) series(ctx context.Context, e *estate, release func(context.Cont
 		if err != nil {
 			return series{}, err
 		}
+		c.backlog = b.sandbox.settle(ctx)
 		if err := e.confirmOn(ctx, e.links); err != nil {
 			return series{}, err
 		}

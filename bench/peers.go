@@ -90,15 +90,16 @@ func (b *bench) try(ctx context.Context, t *trial) error {
 	if _, err := b.writeFile(namespace+"/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n"); err != nil {
 		return err
 	}
+	b.sandbox.settle(ctx)
 	for i, step := range steps {
 		file, err := b.writeFile(namespace+"/templates/all.yaml", t.objects.yaml(step.revision, namespace))
 		if err != nil {
 			return err
 		}
-		b.sandbox.settle(ctx)
 		if t.costs[i], err = b.measure(b.command(ctx, []string{s.kubeconfig}, tools[t.tool](b, namespace, file)...), 0); err != nil {
 			return err
 		}
+		t.costs[i].backlog = b.sandbox.settle(ctx)
 		if err := t.objects.confirm(ctx, s.link, step.revision, namespace); err != nil {
 			return err
 		}

@@ -17,7 +17,9 @@ type cost struct {
 	wall time.Duration
 	// cpu is the tool's own, and clusterCPU that of the control planes meanwhile.
 	cpu, clusterCPU time.Duration
-	peakMB          float64
+	// backlog is the control planes' CPU for what the tool left their controllers to do.
+	backlog time.Duration
+	peakMB  float64
 }
 
 // command returns a command that sees nothing of the user's own configuration.

@@ -24,7 +24,7 @@ func newReport(format string, args ...any) *report {
 func (r *report) cost(name string, c cost) {
 	clusterCPU := "-"
 	if c.clusterCPU > 0 {
-		clusterCPU = fmt.Sprintf("%.2f", c.clusterCPU.Seconds())
+		clusterCPU = fmt.Sprintf("%.2f + %.2f", c.clusterCPU.Seconds(), c.backlog.Seconds())
 	}
 	r.costs = append(r.costs, fmt.Sprintf("%s\t%.2f\t%.2f\t%s\t%.0f", name, c.wall.Seconds(), c.cpu.Seconds(), clusterCPU, c.peakMB))
 }
@@ -52,7 +52,7 @@ func (r *report) growth(name string, small, large cost) {
 
 func (r *report) print() {
 	fmt.Printf("\n== %s\n", r.title)
-	printTable("\tseconds\tCPU\tcluster CPU\tpeak MB", r.costs)
+	printTable("\tseconds\tCPU\tcluster CPU + backlog\tpeak MB", r.costs)
 	printTable("", r.bars)
 }
 

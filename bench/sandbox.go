@@ -53,15 +53,18 @@ func (s *sandbox) stop() {
 func (s *sandbox) cpu() time.Duration { return cpuOf(s.cmd.Process.Pid) }
 
 // settle lets the controllers finish what one step left them, so that the next is not charged for it.
-func (s *sandbox) settle(ctx context.Context) {
+// It returns the CPU time that this took.
+func (s *sandbox) settle(ctx context.Context) time.Duration {
+	start := s.cpu()
 	const glance = 150 * time.Millisecond
-	_ = eventually(ctx, 10*time.Second, 0, func() error { // clusters that never calm down are measured as they are
+	_ = eventually(ctx, 30*time.Second, 0, func() error { // clusters that never calm down are measured as they are
 		before := s.cpu()
 		if time.Sleep(glance); s.cpu()-before > glance/3 {
 			return errors.New("busy")
 		}
 		return nil
 	})
+	return s.cpu() - start
 }
 
 // call uses the control API. What a POST makes lasts as long as ctx.

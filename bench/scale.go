@@ -72,6 +72,7 @@ func (b *bench) large(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		c.backlog = b.sandbox.settle(ctx)
 		if err := step.leaves.confirm(ctx, s.link, 1, all.name); err != nil {
 			return err
 		}
