@@ -2,24 +2,23 @@ package clusters
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"fairway.dev/fairway/internal/fleet"
 )
 
 const probeTimeout = 5 * time.Second
-
-var namespaces = schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
 
 // An Identity is what a cluster says of itself.
 type Identity struct {
@@ -33,23 +32,28 @@ type Identity struct {
 func Identify(ctx context.Context, config *rest.Config) (Identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	objects, err := dynamic.NewForConfig(config)
+	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return Identity{}, err
 	}
-	system, err := objects.Resource(namespaces).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
+	var system metav1.PartialObjectMetadata
+	var server version.Info
+	group, ctx := errgroup.WithContext(ctx)
+	for path, into := range map[string]any{"/api/v1/namespaces/" + metav1.NamespaceSystem: &system, "/version": &server} {
+		group.Go(func() error {
+			// A whole rollout waits for this, and client-go would try a connection that is reset for ten seconds.
+			result := client.RESTClient().Get().AbsPath(path).MaxRetries(1).Do(ctx)
+			if err := result.Error(); err != nil {
+				return err
+			}
+			body, _ := result.Raw() // its error is the one above
+			return json.Unmarshal(body, into)
+		})
+	}
+	if err := group.Wait(); err != nil {
 		return Identity{}, explain(config, err)
 	}
-	server, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return Identity{}, err
-	}
-	version, err := server.ServerVersionWithContext(ctx)
-	if err != nil {
-		return Identity{}, explain(config, err)
-	}
-	return Identity{UID: string(system.GetUID()), Version: version.GitVersion}, nil
+	return Identity{UID: string(system.UID), Version: server.GitVersion}, nil
 }
 
 func explain(config *rest.Config, err error) error {
