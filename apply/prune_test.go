@@ -217,7 +217,7 @@ func TestBrokenAPIService(t *testing.T) {
 	f.wantOutcome(result, "Widget", "w", apply.Kept)
 	f.want("ConfigMap", "base", ".data.value", "2")
 
-	link.Patch(t, "APIService", "", f.expand("v1.NS.example.com"), `{spec: {service: null, insecureSkipTLSVerify: null}}`)
+	link.Delete(t, "APIService", "", f.expand("v1.NS.example.com")) // the API server registers its own again
 	testbed.Eventually(t, "the entry that was kept to be pruned", func() bool {
 		return strings.Contains(fmt.Sprint(f.apply(configMap("base", "2")).Objects), string(apply.Deleted))
 	})

@@ -90,7 +90,9 @@ func TestAReleaseManagersDayInABrowser(t *testing.T) {
 	promote("2")
 	b.click("button", "Promote")
 	b.sees("#standing", "Succeeded")
-	deployTo("canary", "prod")
+	deployTo("canary", "prod") // stable had no environment, so the release has yet to meet its gates
+	b.sees("#standing", "Needs approval")
+	b.confirm("Approve")
 	b.sees("#standing", "Succeeded")
 
 	t.Log("promote after a preview, and approve a wave")
