@@ -253,7 +253,8 @@ func TestEveryStoredFormatMigratesForward(t *testing.T) {
 			s := open(t, o)
 			config, err := s.Config(t.Context())
 			must(t, err)
-			if rows := dump(t, s); config.Applications["shop"] == nil || len(rows["tokens"]) == 0 || len(rows["audit"]) == 0 {
+			if rows := dump(t, s); config.Applications["shop"] == nil || len(rows["tokens"]) == 0 || len(rows["audit"]) == 0 ||
+				file != "testdata/format-1.backup" && (len(rows["versions"]) == 0 || len(rows["rollouts"]) == 0) {
 				t.Errorf("%s has lost rows: %v", file, config.Documents())
 			}
 		}
