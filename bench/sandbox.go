@@ -80,7 +80,7 @@ func (s *sandbox) call(ctx context.Context, method, path string, in, out any) er
 	if err != nil {
 		return err
 	}
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // closed below, or with ctx
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return err
 	}
