@@ -221,6 +221,7 @@ func TestAnotherReplicaTakesTheWatchesOver(t *testing.T) {
 	const watching = "watching for drift"
 	s := newKeptShop(t, "", "--database-url", postgres.Database(t))
 	s.shipYAML(t, settingsMap)
+	s.wantRepairs(t) // until the first replica has claimed the clusters, the second may
 	second := s.replica(t)
 	s.wantRepairs(t)
 	if strings.Contains(second.Output(), watching) {
