@@ -66,7 +66,7 @@ func podCauses(pod *corev1.Pod, events []*corev1.Event, now time.Time) []cause {
 			causes = append(causes, c)
 		}
 	}
-	if text := placementCause(pod, events); len(causes) == 0 && text != "" {
+	if text := placementCause(pod, events, now); len(causes) == 0 && text != "" {
 		causes = []cause{{text: text}}
 	}
 	for i := range causes {
@@ -76,14 +76,21 @@ func podCauses(pod *corev1.Pod, events []*corev1.Event, now time.Time) []cause {
 	return causes
 }
 
+// provisioning is how long a new pod may wait for its claims before that is trouble.
+// The volume controller binds some only at its next pass, 15 s later.
+const provisioning = 20 * time.Second
+
 // placementCause covers a pod that has not got as far as starting a container.
-func placementCause(pod *corev1.Pod, events []*corev1.Event) string {
+func placementCause(pod *corev1.Pod, events []*corev1.Event, now time.Time) string {
 	if pod.Status.Phase == corev1.PodFailed {
 		return "failed: " + cmp.Or(pod.Status.Message, pod.Status.Reason, "no reason given")
 	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason != corev1.PodReasonSchedulingGated {
 			reason, _, _ := strings.Cut(c.Message, " preemption:")
+			if strings.Contains(reason, "unbound immediate PersistentVolumeClaims") && now.Sub(pod.CreationTimestamp.Time) < provisioning {
+				return ""
+			}
 			return "cannot be scheduled: " + strings.TrimSuffix(cmp.Or(reason, c.Reason), ".")
 		}
 	}

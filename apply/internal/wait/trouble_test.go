@@ -17,10 +17,12 @@ func TestEachTroubleIsNamed(t *testing.T) {
 		workload
 		words string
 	}{
-		"crash":         {workload{kind: "StatefulSet", image: "crash"}, "pod app-0: container main crashed with exit code 1"},
-		"init crash":    {workload{kind: "Deployment", image: "app", pod: "initContainers: [{name: setup, image: crash}],"}, "container setup crashed"},
-		"memory":        {workload{kind: "DaemonSet", image: "oom", container: "resources: {limits: {memory: 64Mi}},"}, "ran out of memory (exit code 137); its limit is 64Mi"},
-		"probe":         {workload{kind: "Deployment", image: "unready"}, "readiness probe failed: HTTP probe failed with statuscode: 503"},
+		"crash":      {workload{kind: "StatefulSet", image: "crash"}, "pod app-0: container main crashed with exit code 1"},
+		"init crash": {workload{kind: "Deployment", image: "app", pod: "initContainers: [{name: setup, image: crash}],"}, "container setup crashed"},
+		"memory":     {workload{kind: "DaemonSet", image: "oom", container: "resources: {limits: {memory: 64Mi}},"}, "ran out of memory (exit code 137); its limit is 64Mi"},
+		"probe":      {workload{kind: "Deployment", image: "unready"}, "readiness probe failed: HTTP probe failed with statuscode: 503"},
+		"unbound claim": {workload{kind: "StatefulSet", image: "app", spec: `volumeClaimTemplates: [{metadata: {name: data},
+  spec: {storageClassName: none, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}],`}, "unbound immediate"},
 		"unschedulable": {workload{kind: "Deployment", image: "app", pod: "nodeSelector: {disk: none},"}, "cannot be scheduled"},
 		"ConfigMap":     {workload{kind: "Deployment", image: "app", pod: "volumes: [{name: v, configMap: {name: absent}}],"}, `configmap "absent" not found`},
 		"Secret":        {workload{kind: "Job", image: "app", container: "envFrom: [{secretRef: {name: absent}}],"}, `secret "absent" not found`},
